@@ -1,0 +1,1 @@
+"""What the occupancy and parking-block sides share."""

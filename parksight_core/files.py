@@ -1,0 +1,156 @@
+"""Bounded reads and atomic writes."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from parksight_core.errors import ParksightError
+from parksight_core.limits import MAX_TEXT_BYTES
+
+LOCK_FILE = ".lock"
+
+
+def check_size(path: Path, limit: int) -> None:
+    size = path.stat().st_size
+    if size > limit:
+        raise ParksightError(f"{path}: {size >> 20} MB is over the limit of {limit >> 20} MB")
+
+
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    try:
+        check_size(path, limit)
+        return path.read_bytes()
+    except OSError as error:
+        raise ParksightError(f"{path}: {error.strerror}") from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ParksightError(
+            f"{path}: not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')"
+        ) from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_bytes(path))
+    except (ValueError, RecursionError) as error:
+        raise ParksightError(f"{path}: not valid JSON: {error}") from error
+
+
+def check_version(document: Mapping[str, Any], newest: int, source: object) -> None:
+    version = document.get("version") if isinstance(document, Mapping) else None
+    if not isinstance(version, int) or version < 1:
+        raise ParksightError(f'{source}: no format version; expected "version": {newest}')
+    if version > newest:
+        raise ParksightError(
+            f"{source}: format version {version} is newer than this Parksight reads "
+            f"({newest}); upgrade Parksight"
+        )
+
+
+def relative_to_file(file: Path, written: str) -> Path:
+    """Resolve a path that someone wrote inside `file`, perhaps on Windows."""
+    return file.parent / written.replace("\\", "/")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def move_into_place(finished: Path, path: Path) -> None:
+    """Rename `finished` to `path`. An earlier folder is deleted only once it is replaced."""
+    if finished.is_dir() and path.is_dir():
+        earlier = path.with_name(f".{path.name}.earlier")
+        remove(earlier)
+        path.rename(earlier)
+        finished.rename(path)
+        remove(earlier)
+    else:
+        finished.replace(path)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder that becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
+    try:
+        yield scratch
+        move_into_place(scratch, path)
+    except OSError as error:
+        raise ParksightError(f"{path}: cannot write: {error.strerror or error}") from error
+    finally:
+        remove(scratch)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_json(path: Path, document: object) -> None:
+    write_bytes(path, (json.dumps(document, indent=1, ensure_ascii=False) + "\n").encode())
+
+
+def fingerprint(*parts: object) -> str:
+    """A short, stable name for JSON-like settings."""
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def file_stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """What tells, without reading them, whether files have changed."""
+    stats = ((path.name, path.stat()) for path in paths if path.exists())
+    return [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_under(folder: Path, suffixes: Iterable[str], skip: str = "") -> list[Path]:
+    """Every visible file below `folder` with one of `suffixes`, in any letter case, sorted."""
+    wanted = tuple(suffixes)
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if name[0] != "." and name not in (skip, "__MACOSX")]
+        found += [
+            Path(parent, name)
+            for name in names
+            if name.lower().endswith(wanted) and not name.startswith(".")
+        ]
+    return sorted(found)
+
+
+def written_from(file: Path, target: Path) -> str:
+    """How to write `target` inside `file`; the inverse of `relative_to_file`."""
+    return Path(os.path.relpath(target.resolve(), file.parent.resolve())).as_posix()
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep a second command from writing `folder` at the same time."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / LOCK_FILE).acquire(timeout=2)
+    except filelock.Timeout as error:
+        raise ParksightError(f"{folder}: another command is writing here") from error
+    with lock:
+        yield

@@ -1,0 +1,81 @@
+"""Pictures in and out. In memory a picture is always 8-bit RGB."""
+
+import io
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from parksight_core.arrays import Array, Size
+from parksight_core.errors import ParksightError
+from parksight_core.files import read_bytes, write_bytes
+from parksight_core.limits import MAX_IMAGE_BYTES, MAX_PIXELS, MAX_SIDE
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+
+# Our own errors say what is wrong; the decoders' chatter would only bury them.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def check_pixels(size_wh: Size, source: object) -> None:
+    width, height = size_wh
+    if width * height > MAX_PIXELS or max(size_wh) > MAX_SIDE:
+        raise ParksightError(
+            f"{source}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels "
+            f"and {MAX_SIDE:,} a side"
+        )
+
+
+def decode_image(content: bytes, source: object, flags: int = cv2.IMREAD_COLOR_RGB) -> Array:
+    """Decode upright, by EXIF. The header is checked first, so a huge picture costs nothing."""
+    try:
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as header:
+            check_pixels(header.size, source)
+    except Image.DecompressionBombError as error:
+        raise ParksightError(f"{source}: over the limit of {MAX_PIXELS:,} pixels") from error
+    except (OSError, ValueError) as error:
+        raise ParksightError(f"{source}: not a picture ({', '.join(_FORMATS)})") from error
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    if image is None:
+        raise ParksightError(f"{source}: the picture is truncated or damaged")
+    return image
+
+
+def read_image(path: Path) -> Array:
+    return decode_image(read_bytes(path, MAX_IMAGE_BYTES), path)
+
+
+def read_mask(path: Path) -> Array:
+    """True wherever the picture is not black; in a lossy JPEG, wherever it is nearer white."""
+    content = read_bytes(path, MAX_IMAGE_BYTES)
+    grey = decode_image(content, path, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
+    return grey > (127 if content.startswith(b"\xff\xd8") else 0)
+
+
+def encode_image(image: Array, suffix: str, quality: int = 92) -> bytes:
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix in (".jpg", ".jpeg") else []
+    return cv2.imencode(suffix, pixels, options)[1].tobytes()
+
+
+def write_image(path: Path, image: Array) -> None:
+    write_bytes(path, encode_image(image, path.suffix.lower()))
+
+
+def write_mask(path: Path, mask: Array) -> None:
+    write_image(path, mask.astype(np.uint8) * np.uint8(255))
+
+
+def resize(image: Array, size_wh: Size) -> Array:
+    shrinking = size_wh[0] < image.shape[1]
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    return cv2.resize(image, size_wh, interpolation=method)
+
+
+def rescale(image: Array, factor: float) -> Array:
+    height, width = image.shape[:2]
+    return resize(image, (max(1, round(width * factor)), max(1, round(height * factor))))

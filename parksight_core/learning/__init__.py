@@ -1,0 +1,1 @@
+"""Training plumbing. Importing `backend`, or a module that uses it, imports TensorFlow."""

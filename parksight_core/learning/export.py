@@ -1,0 +1,115 @@
+"""Keras models in and out of run folders, and out to SavedModel and LiteRT."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parksight_core.arrays import Array
+from parksight_core.console import native_output_hidden
+from parksight_core.errors import ParksightError
+from parksight_core.files import atomic, check_size, write_bytes, write_json
+from parksight_core.learning.backend import keras, tf
+from parksight_core.learning.runs import (
+    CALIBRATION_FILE,
+    KERAS_FILE,
+    LITERT_FILE,
+    Run,
+    finished_run,
+)
+from parksight_core.limits import MAX_MODEL_BYTES
+from parksight_core.litert import CARD_FILE, stamped, with_card
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    logging.getLogger("absl").setLevel(logging.ERROR)
+    with native_output_hidden(), redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def load_keras(run: Path) -> Any:
+    if run.is_file():
+        raise ParksightError(f"{run}: an exported model cannot be changed; give its run folder")
+    finished_run(run)
+    path = run / KERAS_FILE
+    try:
+        check_size(path, MAX_MODEL_BYTES)
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+    except Exception as error:  # Keras, h5py and zipfile each have their own kinds
+        raise ParksightError(f"{path}: the model is missing, damaged or holds code") from error
+
+
+def _name_of_input(card: Mapping[str, Any]) -> str:
+    return "crops" if card["task"] == "occupancy" else "images"
+
+
+def to_litert(model: Any, card: Mapping[str, Any], calibration: Array | None = None) -> bytes:
+    """Built-in operators only, uint8 in and float out; int8 inside if given pictures to measure."""
+    side = card["input_size"]
+    int8 = calibration is not None
+    # For int8 the converter itself puts the uint8 input in place, with no cast to pay for.
+    spec = tf.TensorSpec((None, side, side, 3), "float32" if int8 else "uint8", _name_of_input(card))
+    forward = tf.function(lambda x: {"probabilities": model(tf.cast(x, tf.float32))})
+    with _quiet():
+        converter = tf.lite.TFLiteConverter.from_concrete_functions(
+            [forward.get_concrete_function(spec)]
+        )
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        if calibration is not None:
+            samples = calibration.astype(np.float32)
+            samples[0, 0, :2] = [[0], [255]]  # pins the input's scale to exactly one
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
+            converter.inference_input_type = tf.uint8
+        flatbuffer = converter.convert()
+    return with_card(flatbuffer, {**card, "int8": int8})
+
+
+def save_model(run: Run, model: Any, card: Mapping[str, Any], calibration: Array) -> None:
+    """Put the model into a run folder, in both forms. The card says whether it runs as int8."""
+    run.card = stamped(card)
+    with atomic(run.folder / KERAS_FILE) as scratch:
+        model.save(scratch)
+    with atomic(run.folder / CALIBRATION_FILE) as scratch:
+        np.save(scratch, calibration)
+    litert = to_litert(model, card, calibration if card.get("int8") else None)
+    write_bytes(run.folder / LITERT_FILE, litert)
+
+
+def export_litert(run: Path, out: Path, int8: bool = False) -> None:
+    if out.is_dir():
+        raise ParksightError(f"{out}: is a folder; give a file name that ends in .tflite")
+    model, card = load_keras(run), finished_run(run)["card"]
+    if int8 == bool(card.get("int8")):
+        content = (run / LITERT_FILE).read_bytes()
+    else:
+        content = to_litert(model, card, np.load(run / CALIBRATION_FILE) if int8 else None)
+    write_bytes(out, content)
+
+
+def export_saved_model(run: Path, out: Path) -> None:
+    replaceable = out.is_dir() and ((out / "saved_model.pb").exists() or not any(out.iterdir()))
+    if out.exists() and not replaceable:
+        raise ParksightError(f"{out}: exists and is not a SavedModel; choose another --out")
+    model, card = load_keras(run), finished_run(run)["card"]
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    archive.add_endpoint(
+        "serving_default",
+        lambda pictures: {"probabilities": model(tf.cast(pictures, tf.float32))},
+        input_signature=[tf.TensorSpec(model.input_shape, tf.uint8, _name_of_input(card))],
+    )
+    with atomic(out) as scratch:
+        try:
+            with _quiet():
+                archive.write_out(str(scratch), verbose=False)
+        except tf.errors.OpError as error:
+            raise ParksightError(f"{out}: cannot write: {error.message}") from error
+        write_json(scratch / "assets.extra" / CARD_FILE, {**card, "int8": False})

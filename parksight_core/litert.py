@@ -1,0 +1,94 @@
+"""Run exported models without TensorFlow.
+
+A model file is an ordinary `.tflite` with a small ZIP archive appended, which is how LiteRT
+models carry associated files. The archive holds the card: what the model needs and gives.
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parksight_core.arrays import Array
+from parksight_core.console import core_count, native_output_hidden
+from parksight_core.errors import ParksightError
+from parksight_core.files import check_version, read_bytes
+from parksight_core.learning.runs import LITERT_FILE, finished_run
+from parksight_core.limits import MAX_MODEL_BYTES
+
+MODEL_VERSION = 1
+CARD_FILE = "parksight.json"
+BUNDLED = "bundled"
+_MOST_THREADS = 4  # these networks are too small to gain from more
+
+
+def stamped(card: Mapping[str, Any]) -> dict[str, Any]:
+    return {**card, "version": MODEL_VERSION, "input": "uint8 RGB; scaled inside the model"}
+
+
+def with_card(flatbuffer: bytes, card: Mapping[str, Any]) -> bytes:
+    checked = {"bytes": len(flatbuffer), "sha256": hashlib.sha256(flatbuffer).hexdigest()}
+    buffer = io.BytesIO(flatbuffer)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.writestr(zipfile.ZipInfo(CARD_FILE), json.dumps(stamped(card) | checked))
+    return buffer.getvalue()
+
+
+def model_location(model: str | Path, bundled: Path) -> Path:
+    """The run folder or file that a user means by `model`."""
+    path = bundled if str(model) == BUNDLED else Path(model)
+    if not path.exists():
+        raise ParksightError(f"{model}: no such model; give a run folder, a .tflite or 'bundled'")
+    return path
+
+
+def _read_model(path: Path) -> tuple[bytes, dict[str, Any]]:
+    content = read_bytes(path, MAX_MODEL_BYTES)
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive, archive.open(CARD_FILE) as file:
+            card = json.loads(file.read(1 << 20))
+    except (zipfile.BadZipFile, KeyError, ValueError, NotImplementedError) as error:
+        raise ParksightError(f"{path}: damaged, or not a model that Parksight exported") from error
+    check_version(card, MODEL_VERSION, path)
+    if hashlib.sha256(content[: card.get("bytes")]).hexdigest() != card.get("sha256"):
+        raise ParksightError(f"{path}: the model is damaged (its checksum does not match)")
+    return content, card
+
+
+class LiteModel:
+    """A model and its card. Call it from one thread at a time."""
+
+    def __init__(self, path: Path, task: str, batch: int, threads: int | None = None) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        if path.is_dir():
+            finished_run(path)
+            path = path / LITERT_FILE
+        content, self.card = _read_model(path)
+        if self.card.get("task") != task:
+            raise ParksightError(f"{path}: this model is for {self.card.get('task')}, not {task}")
+        threads = threads or min(core_count(), _MOST_THREADS)
+        with native_output_hidden():
+            self._interpreter = Interpreter(model_content=content, num_threads=threads)
+            details = self._interpreter.get_input_details()[0]
+            self._input = details["index"]
+            # One fixed batch size: resizing is slow, and a small batch stays in the cache.
+            self._batch = np.zeros((batch, *details["shape"][1:]), np.uint8)
+            self._interpreter.resize_tensor_input(self._input, self._batch.shape)
+            self._interpreter.allocate_tensors()
+        self._output = self._interpreter.get_output_details()[0]["index"]
+
+    def __call__(self, pictures: Array) -> Array:
+        outputs = []
+        for start in range(0, max(len(pictures), 1), len(self._batch)):
+            part = pictures[start : start + len(self._batch)]
+            self._batch[: len(part)] = part
+            self._interpreter.set_tensor(self._input, self._batch)
+            self._interpreter.invoke()
+            outputs.append(self._interpreter.get_tensor(self._output)[: len(part)])
+        return np.concatenate(outputs)

@@ -1,0 +1,105 @@
+"""CSV as spreadsheets save it, and CSV that is safe to open in one."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from parksight_core.errors import ParksightError
+from parksight_core.files import atomic, read_text
+
+_HEADER_WITHIN_LINES = 20
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row's cells by column name. `place` names the file and line, for errors."""
+
+    place: str
+    cells: dict[str, str]
+    decimal_mark: str
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def number(self, column: str) -> float:
+        text = self[column].replace("\u2212", "-")
+        if not _NUMBER.fullmatch(text) or not math.isfinite(float(text.replace(",", "."))):
+            raise ParksightError(f"{self.place}: {column} is {text!r}, not a plain number")
+        if self.decimal_mark not in text and _MAYBE_THOUSANDS.fullmatch(text):
+            raise ParksightError(
+                f"{self.place}: {column} is {text!r}, which could be thousands or decimals; "
+                "save the numbers without thousands separators"
+            )
+        return float(text.replace(",", "."))
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """Read the rows under the header that has the `required` columns."""
+    text = read_text(path)
+    try:
+        for delimiter in ",;\t":
+            reader = csv.reader(
+                io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
+            )
+            for cells in reader:
+                header = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+                if set(required) <= set(header):
+                    lines = ((reader.line_num, cells) for cells in reader)
+                    return _rows(path, header, lines, "," if delimiter == ";" else ".")
+                if reader.line_num > _HEADER_WITHIN_LINES:
+                    break
+    except csv.Error as error:
+        raise ParksightError(f"{path}: not a CSV file: {error}") from error
+    raise ParksightError(f"{path}: found no header row with the columns {','.join(required)}")
+
+
+def _rows(
+    path: Path, header: list[str], lines: Iterable[tuple[int, list[str]]], decimal_mark: str
+) -> list[Row]:
+    repeated = {name for name in header if name and header.count(name) > 1}
+    if repeated:
+        raise ParksightError(f"{path}: the column {min(repeated)} appears twice")
+    rows = []
+    for line, cells in lines:
+        place = f"{path}, line {line}"
+        values = [_unescape(cell.strip()) for cell in cells]
+        if any(values[len(header) :]):
+            raise ParksightError(f"{place}: {len(values)} cells under {len(header)} columns")
+        if any(values):
+            rows.append(Row(place, dict(zip(header, values, strict=False)), decimal_mark))
+    return rows
+
+
+def _escape(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unescape(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+class RowWriter(Protocol):
+    def __call__(self, rows: Iterable[Iterable[object]], /) -> None: ...
+
+
+@contextmanager
+def table_writer(path: Path, columns: Sequence[str]) -> Iterator[RowWriter]:
+    """Write rows as they come. Text that a spreadsheet would run gets a leading apostrophe."""
+    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        yield lambda rows: writer.writerows(map(_escape, row) for row in rows)
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with table_writer(path, columns) as write:
+        write(rows)
