@@ -1,0 +1,1 @@
+"""Readers for labelled frames. Each keeps its dataset's quirks to itself."""

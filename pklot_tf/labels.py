@@ -1,0 +1,72 @@
+"""The labels file: CSV with the columns frame, space and state."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from parksight_core.errors import ParksightError
+from parksight_core.files import files_under
+from parksight_core.images import IMAGE_SUFFIXES
+from parksight_core.lots import Lot
+from parksight_core.tables import Row, read_table, write_table
+from pklot_tf import STATES
+
+COLUMNS = ("frame", "space", "state")
+Labels = dict[tuple[str, str], int]
+"""From a frame's name and a space's id to 1 for occupied or 0 for empty."""
+
+_SPELLINGS = {"empty": 0, "free": 0, "vacant": 0, "0": 0, "occupied": 1, "1": 1}
+_LEFT_OPEN = ("", "unknown", "?")
+
+
+def find_frames(folder: Path) -> dict[str, Path]:
+    """The pictures under `folder`, by the names that a labels file calls them."""
+    if not folder.is_dir():
+        raise ParksightError(f"{folder}: not a folder of pictures")
+    frames = {p.relative_to(folder).as_posix(): p for p in files_under(folder, IMAGE_SUFFIXES)}
+    if not frames:
+        raise ParksightError(f"{folder}: holds no pictures ({', '.join(IMAGE_SUFFIXES)})")
+    return frames
+
+
+class _Names:
+    """Finds a name as typed, or as a spreadsheet left it: case and leading zeros may differ."""
+
+    def __init__(self, names: Iterable[str], missing: str) -> None:
+        self._exact, self._missing = set(names), missing
+        self._loose: dict[str, list[str]] = {}
+        for name in self._exact:
+            self._loose.setdefault(self._loosely(name), []).append(name)
+
+    @staticmethod
+    def _loosely(name: str) -> str:
+        return re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", unicodedata.normalize("NFC", name).casefold())
+
+    def find(self, name: str, row: Row) -> str:
+        matches = [name] if name in self._exact else self._loose.get(self._loosely(name), [])
+        if len(matches) != 1:
+            raise ParksightError(f"{row.place}: {self._missing} {name!r}")
+        return matches[0]
+
+
+def read_labels(path: Path, frames: Iterable[str], lot: Lot) -> Labels:
+    """Rows whose state is still blank are left out."""
+    frame_names = _Names(frames, "the frames folder has no picture")
+    space_names = _Names(lot.ids, "the lot has no space")
+    labels: Labels = {}
+    for row in read_table(path, COLUMNS):
+        state = row["state"].lower()
+        if state in _LEFT_OPEN:
+            continue
+        if state not in _SPELLINGS:
+            raise ParksightError(f"{row.place}: the state is {state!r}, not empty or occupied")
+        frame = frame_names.find(PurePosixPath(row["frame"].replace("\\", "/")).as_posix(), row)
+        key = frame, space_names.find(row["space"], row)
+        if labels.setdefault(key, _SPELLINGS[state]) != _SPELLINGS[state]:
+            raise ParksightError(f"{row.place}: an earlier row gives this space the other state")
+    return labels
+
+
+def write_labels(path: Path, labels: Labels) -> None:
+    write_table(path, COLUMNS, [(*key, STATES[label]) for key, label in labels.items()])
