@@ -1,0 +1,1 @@
+STALL_MARGIN_M = 0.45

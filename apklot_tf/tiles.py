@@ -1,0 +1,57 @@
+"""A labelled satellite image as it is stored in, and read from, the records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from apklot_tf.conversion import GROUP, VIEW
+from apklot_tf.datasets import LabelledImage
+from parksight_core.arrays import Array
+from parksight_core.images import decode_image, encode_image
+from parksight_core.learning import shards
+from parksight_core.learning.records import Records
+
+SCHEMA = {
+    "id": shards.TEXT,
+    "image": shards.TEXT,
+    "mask": shards.TEXT,
+    "metres_per_pixel": shards.FLOAT,
+    "has_stalls": shards.INTEGER,
+    "stalls": shards.FLOATS,
+}
+
+
+@dataclass
+class Tile:
+    id: str
+    image: Array
+    mask: Array
+    metres_per_pixel: float
+    stalls: Array | None
+
+
+def serialise_tile(name: str, labelled: LabelledImage, metres_per_pixel: float) -> Iterator[bytes]:
+    values = {
+        "id": name,
+        "image": labelled.content,
+        "mask": encode_image(labelled.mask.astype(np.uint8) * 255, ".png"),
+        "metres_per_pixel": metres_per_pixel,
+        "has_stalls": int(labelled.stalls is not None),
+        "stalls": [] if labelled.stalls is None else labelled.stalls.ravel().tolist(),
+    }
+    return shards.serialise(SCHEMA, values)
+
+
+def read_tiles(records: Records, *splits: str) -> Iterator[Tile]:
+    files = [path for split in splits for path in records.shards(GROUP, VIEW, split)]
+    for example in shards.read_examples(files, SCHEMA):
+        name = example["id"].decode()
+        yield Tile(
+            name,
+            decode_image(example["image"], name),
+            decode_image(example["mask"], name, cv2.IMREAD_GRAYSCALE) > 0,
+            float(example["metres_per_pixel"]),
+            example["stalls"].reshape(-1, 4, 2).astype(float) if example["has_stalls"] else None,
+        )
