@@ -10,11 +10,14 @@ import numpy as np
 from apklot_tf import TASK
 from parksight_core.arrays import Array, size_of
 from parksight_core.console import progress
-from parksight_core.images import check_pixels, rescale, resize
+from parksight_core.images import check_pixels, resize
 from parksight_core.litert import BUNDLED, LiteModel, model_location
 
 BUNDLED_RUN = Path(__file__).parent / "bundled"
 _OVERLAP = 64
+
+Resolution = float | tuple[float, float]
+"""Metres per pixel: one figure, or across and down."""
 
 
 class Segmenter:
@@ -28,14 +31,14 @@ class Segmenter:
         network = LiteModel(model_location(model, BUNDLED_RUN), TASK, batch=1, threads=threads)
         return cls(network, network.card)
 
-    def probabilities(self, image: Array, metres_per_pixel: float) -> Array:
+    def probabilities(self, image: Array, metres_per_pixel: Resolution) -> Array:
         """The card's outputs as channels in 0..255, at the model's own ground resolution."""
-        factor = metres_per_pixel / self.card["metres_per_pixel"]
-        width, height = (round(length * factor) for length in size_of(image))
-        check_pixels((width, height), f"at {metres_per_pixel:g} m per pixel, the rescaled image")
-        return self._blended(rescale(image, factor))
+        ground = np.multiply(size_of(image), metres_per_pixel)
+        width, height = (max(round(side / self.card["metres_per_pixel"]), 1) for side in ground)
+        check_pixels((width, height), "{:.0f} x {:.0f} m of ground, rescaled".format(*ground))
+        return self._blended(resize(image, (width, height)))
 
-    def mask(self, image: Array, metres_per_pixel: float) -> Array:
+    def mask(self, image: Array, metres_per_pixel: Resolution) -> Array:
         """True on parking blocks, at the image's own size."""
         blocks = self.probabilities(image, metres_per_pixel)[..., 0]
         return resize(np.ascontiguousarray(blocks), size_of(image)) > 127

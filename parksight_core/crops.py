@@ -43,24 +43,19 @@ class CropRule:
             score = score + 4 * (lengths <= lengths.min(axis=1, keepdims=True) + 1e-6)
         return geometry.grown(geometry.starting_at(outlines, score.argmax(axis=1)), self.context)
 
-    def can_use(self, lot: Lot) -> bool:
-        clicks_suffice = self.annotation in ("square", "context")
-        return clicks_suffice or all(space.mark != "point" for space in lot.spaces)
-
     def check(self, lot: Lot) -> None:
-        if not self.can_use(lot):
-            clicks = [space.id for space in lot.spaces if space.mark == "point"]
+        clicks = [space.id for space in lot.spaces if space.mark == "point"]
+        if clicks and self.annotation in ("polygon", "box"):
             raise ParksightError(
                 f"this model crops by {self.annotation}, but these spaces are single points: "
                 f"{some_of(clicks)}; mark their outlines, or use a square or the bundled model"
             )
 
-    def cropper(self, lot: Lot, lot_to_frame: Array) -> "Cropper":
+    def lot_windows(self, lot: Lot, lot_to_frame: Array) -> Array:
         self.check(lot)
         scale = float(np.sqrt(abs(np.linalg.det(lot_to_frame[:2, :2] / lot_to_frame[2, 2]))))
         outlines = geometry.clockwise(geometry.transform(lot_to_frame, lot.outlines))
-        side = (lot.square_size or SQUARE_SIZE) * scale
-        return Cropper(self.windows(outlines, side), self.size)
+        return self.windows(outlines, (lot.square_size or SQUARE_SIZE) * scale)
 
 
 @cache

@@ -22,7 +22,7 @@ Mark = Literal["polygon", "box", "point"]
 Fit = Literal["exact", "stretch", "crop", "pad"]
 
 _SHAPES = {"polygon": "3 or more [x, y]", "box": "[left, top, right, bottom]", "point": "[x, y]"}
-_SAME_SHAPE_WITHIN = 0.01  # 1920x1088 is still 16:9
+SAME_SHAPE_WITHIN = 0.01  # 1920x1088 is still 16:9
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ class Lot:
         """The matrix from lot pixels to the pixels of a frame from the same camera."""
         matrix = geometry.scaling(self.image_size, frame_wh)
         x_scale, y_scale = matrix[0, 0], matrix[1, 1]
-        if fit == "stretch" or abs(x_scale / y_scale - 1) <= _SAME_SHAPE_WITHIN:
+        if fit == "stretch" or abs(x_scale / y_scale - 1) <= SAME_SHAPE_WITHIN:
             return matrix
         if fit == "exact":
             raise ParksightError(

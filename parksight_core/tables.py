@@ -30,11 +30,12 @@ class Row:
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
-    def number(self, column: str) -> float:
+    def number(self, column: str, small: bool = False) -> float:
+        """`small` says that the value cannot be in the thousands, so any mark is a decimal one."""
         text = self[column].replace("\u2212", "-")
         if not _NUMBER.fullmatch(text) or not math.isfinite(float(text.replace(",", "."))):
             raise ParksightError(f"{self.place}: {column} is {text!r}, not a plain number")
-        if self.decimal_mark not in text and _MAYBE_THOUSANDS.fullmatch(text):
+        if not small and self.decimal_mark not in text and _MAYBE_THOUSANDS.fullmatch(text):
             raise ParksightError(
                 f"{self.place}: {column} is {text!r}, which could be thousands or decimals; "
                 "save the numbers without thousands separators"

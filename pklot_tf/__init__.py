@@ -4,3 +4,5 @@ Strategies for Deployment of Parking Spaces Classification Systems"."""
 TASK = "occupancy"
 ANNOTATIONS = ("polygon", "box", "square")
 STATES = ("empty", "occupied")
+MAX_EPOCHS = 30
+FINE_TUNING_EPOCHS = 5

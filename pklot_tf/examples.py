@@ -14,6 +14,7 @@ from parksight_core.learning import shards
 from parksight_core.learning.records import Records
 from pklot_tf.conversion import FRAMES_VIEW
 from pklot_tf.datasets.frames import Marks
+from pklot_tf.splits import sample_count
 
 _ABOUT = dict.fromkeys(("camera", "frame", "time", "weather"), shards.TEXT)
 CROP_SCHEMA = _ABOUT | {"space": shards.TEXT, "label": shards.INTEGER, "pixels": shards.TEXT}
@@ -115,11 +116,6 @@ def stream_samples(records: Records, camera: str, split: str, rule: CropRule) ->
     else:
         files = records.shards(camera, rule.annotation, split)
         yield from (_from_columns(c, rule.size) for c in shards.read_batches(files, CROP_SCHEMA))
-
-
-def sample_count(records: Records, camera: str, split: str) -> int:
-    counts = records.group(camera).counts.get(split, {})
-    return int(counts.get("empty", 0) + counts.get("occupied", 0))
 
 
 def load_samples(

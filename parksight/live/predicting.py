@@ -1,0 +1,109 @@
+"""What `predict` does: read every frame once, and write the files asked for."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from itertools import chain, islice
+from pathlib import Path
+
+from parksight.live.monitor import Monitor
+from parksight.live.readings import Reading
+from parksight.live.recordings import Frame, files_of, is_picture, recorded_frames
+from parksight.live.streams import Stream, is_stream
+from parksight_core.arrays import Array
+from parksight_core.console import progress
+from parksight_core.drawing import with_states
+from parksight_core.errors import ParksightError
+from parksight_core.files import atomic
+from parksight_core.images import resize, write_image
+from parksight_core.tables import table_writer
+
+_STILL_MS = 500
+
+
+def _stream_frames(source: str, count: int) -> Iterator[Frame]:
+    with Stream(source) as stream:
+        yield from islice(stream.frames(threading.Event()), count)
+
+
+@contextmanager
+def _video_writer(path: Path) -> Iterator[Callable[[Array, float | None], None]]:
+    """H.264 at the first frame's size, keeping a video's own pace."""
+    import av
+
+    if path.suffix.lower() not in (".mp4", ".mkv", ".mov"):
+        raise ParksightError(f"{path}: the video's name must end in .mp4, .mkv or .mov")
+    with atomic(path) as scratch, av.open(str(scratch), "w") as container:
+        stream = container.add_stream("libx264", options={"preset": "veryfast"})
+        stream.codec_context.time_base = millisecond = Fraction(1, 1000)
+        clock, last_seconds = -1, None
+
+        def write(picture: Array, seconds: float | None) -> None:
+            nonlocal clock, last_seconds
+            if clock < 0:
+                stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
+                clock = 0
+            elif seconds is None or last_seconds is None or seconds <= last_seconds:
+                clock += _STILL_MS
+            else:
+                clock += max(round(1000 * (seconds - last_seconds)), 1)
+            frame = av.VideoFrame.from_ndarray(resize(picture, (stream.width, stream.height)), "rgb24")
+            frame.pts, frame.time_base, last_seconds = clock, millisecond, seconds
+            container.mux(stream.encode(frame))
+
+        yield write
+        if clock < 0:
+            raise ParksightError(f"{path}: there was no picture to write")
+        container.mux(stream.encode())
+
+
+def _overlay_path(folder: Path, frame_name: str, taken: set[str]) -> Path:
+    """Named after the frame; frames of the same name from different folders are numbered."""
+    file, index = re.fullmatch(r"(.*?)(?:#(\d+))?", frame_name, re.DOTALL).groups()  # type: ignore[union-attr]
+    stem = re.sub(r"[^\w .-]", "_", Path(file).stem) + (f"-{int(index):06}" if index else "")
+    name, number = stem, 1
+    while name.lower() in taken:
+        name = f"{stem}-{(number := number + 1)}"
+    taken.add(name.lower())
+    return folder / f"{name}.overlay.jpg"
+
+
+def predict(
+    monitor: Monitor,
+    sources: Sequence[str],
+    stream_frames: int = 1,
+    overlay: Path | None = None,
+    csv: Path | None = None,
+    video: Path | None = None,
+) -> Iterator[tuple[Reading, bool]]:
+    """Each frame's reading, and whether the frame could be read at all."""
+    streams = [source for source in sources if is_stream(source) and not Path(source).is_dir()]
+    files = [file for source in sources if source not in streams for file in files_of(Path(source))]
+    for output in (csv, video):
+        if output and output.exists() and any(map(output.samefile, files)):
+            raise ParksightError(f"{output}: is one of the sources; write to another file")
+    frames = chain(recorded_frames(files), *(_stream_frames(s, stream_frames) for s in streams))
+    total = len(files) if all(map(is_picture, files)) and not streams else None
+    taken: set[str] = set()
+    with ExitStack() as stack:
+        columns = ("frame", "space", "state", "probability")
+        write_rows = stack.enter_context(table_writer(csv, columns)) if csv else None
+        write_video = stack.enter_context(_video_writer(video)) if video else None
+        for frame in frames if total == 1 else progress(frames, "Reading", "frames", total):
+            try:
+                reading, readable = monitor.read_frame(frame), frame.image is not None
+            except ParksightError as error:
+                if total is None:  # every frame of a video would fail alike
+                    raise
+                reading, readable = monitor.unknown(frame.name, str(error)), False
+            if write_rows and readable:
+                write_rows((frame.name, s.id, s.state, s.probability) for s in reading.spaces)
+            if readable and frame.image is not None and (overlay or write_video):
+                picture = with_states(frame.image, reading.outlines, reading.states)
+                if overlay:
+                    write_image(_overlay_path(overlay, frame.name, taken), picture)
+                if write_video:
+                    write_video(picture, frame.seconds)
+            yield reading, readable
