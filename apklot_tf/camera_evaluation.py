@@ -11,16 +11,17 @@ from apklot_tf.satellite import open_satellite
 from apklot_tf.scores import STATISTICS, score_mask, summarise
 from apklot_tf.segmenter import Segmenter
 from parksight_core import charts
-from parksight_core.arrays import Array, size_of
+from parksight_core.arrays import size_of
 from parksight_core.console import progress
 from parksight_core.errors import ParksightError
 from parksight_core.files import relative_to_file, write_json
-from parksight_core.images import read_image, read_mask
+from parksight_core.images import read_image, read_mask_of
 from parksight_core.report import Report, percent
 from parksight_core.tables import read_table, write_table
 
 COLUMNS = ("satellite", "camera", "points", "camera_mask")
 OPTIONAL_COLUMNS = ("satellite_mask", "metres_per_pixel")
+RENDERED = "-rendered"
 TRUTH_ROW = "ground truth with homography"
 MEASURES = {"accuracy": "Accuracy", "iou": "IoU"}
 TABLE_COLUMNS = [f"{title} {name}" for title in MEASURES.values() for name in STATISTICS]
@@ -56,14 +57,6 @@ def read_pairs(path: Path) -> list[Pair]:
     return pairs
 
 
-def _mask_of(path: Path, picture: Array, picture_path: Path) -> Array:
-    mask = read_mask(path)
-    if size_of(mask) != size_of(picture):
-        sizes = "{}x{} but {} is {}x{}".format(*size_of(mask), picture_path.name, *size_of(picture))
-        raise ParksightError(f"{path}: the mask is {sizes}")
-    return mask
-
-
 def evaluate_pairs(pairs: Sequence[Pair], models: Mapping[str, Segmenter]) -> dict[str, Any]:
     """A summary for each model, and one for the true masks where the pairs have them."""
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in (*models, TRUTH_ROW)}
@@ -75,13 +68,21 @@ def evaluate_pairs(pairs: Sequence[Pair], models: Mapping[str, Segmenter]) -> di
             masks = {n: m.mask(satellite.image, satellite.resolution) for n, m in models.items()}
         masks.pop(TRUTH_ROW, None)
         if pair.satellite_mask:
-            masks[TRUTH_ROW] = _mask_of(pair.satellite_mask, satellite.image, pair.satellite)
-        truth = _mask_of(pair.camera_mask, read_image(pair.camera), pair.camera)
+            masks[TRUTH_ROW] = read_mask_of(pair.satellite_mask, satellite.image, pair.satellite)
+        truth = read_mask_of(pair.camera_mask, read_image(pair.camera), pair.camera)
         matrix = fit_points_file(pair.points).matrix
         for name, mask in masks.items():
             projected = project_mask(matrix, mask, size_of(truth))
             rows[name].append(score_mask(pair.camera.name, projected, truth) | satellite.about())
     return {name: summarise(images) for name, images in rows.items() if images}
+
+
+def describe_views(cameras: Sequence[str]) -> str:
+    if all(RENDERED in name for name in cameras):
+        return (
+            f"The {len(cameras)} camera views are rendered from satellite tiles, not photographs."
+        )
+    return f"The camera view is measured on the {len(cameras)} pairs given."
 
 
 def table_cells(summary: Mapping[str, Any]) -> list[str]:

@@ -12,7 +12,7 @@ from parksight_core import geometry, labelme
 from parksight_core.arrays import Array, Size, size_of
 from parksight_core.errors import ParksightError, reading
 from parksight_core.files import files_under, fingerprint, read_bytes, read_json, read_text
-from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_mask
+from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_mask_of
 from parksight_core.limits import MAX_IMAGE_BYTES
 
 BLOCK_LABEL = "1"
@@ -146,7 +146,9 @@ def _labelme_dataset(folder: Path) -> Dataset:
         by_id = {entry.id: entry for entry in entries}
         listed = _listed(world)
         splits = {split: [by_id[i] for i in ids if i in by_id] for split, ids in listed.items()}
-        missing = [f"{i}: has no labelme file" for v in listed.values() for i in v if i not in by_id]
+        missing = [
+            f"{i}: has no labelme file" for v in listed.values() for i in v if i not in by_id
+        ]
         return Dataset(folder, "World's lists", splits, missing)
     if folder.name == "testing":
         return Dataset(folder, "the folder's name", {"test": entries})
@@ -183,11 +185,7 @@ def read_entry(entry: Entry, label: str = BLOCK_LABEL) -> LabelledImage:
     outlines = _outlines(document, entry.shapes, label) if entry.shapes else []
     if entry.image and entry.mask:
         content = read_bytes(entry.image, MAX_IMAGE_BYTES)
-        size, mask = size_of(decode_image(content, entry.image)), read_mask(entry.mask)
-        if size_of(mask) != size:
-            raise ParksightError(
-                "{}: the mask is {}x{} but its image {}x{}".format(entry.mask, *size_of(mask), *size)
-            )
+        mask = read_mask_of(entry.mask, decode_image(content, entry.image), entry.image)
     else:
         assert entry.shapes
         content = labelme.image_content(document, entry.shapes) or b""
@@ -195,4 +193,6 @@ def read_entry(entry: Entry, label: str = BLOCK_LABEL) -> LabelledImage:
             raise ParksightError(f"{entry.shapes}: has no image, embedded or beside it")
         mask = fill_outlines(outlines, size_of(decode_image(content, entry.shapes)))
     polygons = len(outlines) if entry.shapes else cv2.connectedComponents(mask.view("u1"))[0] - 1
-    return LabelledImage(content, mask, polygons, read_stalls(entry.stalls) if entry.stalls else None)
+    return LabelledImage(
+        content, mask, polygons, read_stalls(entry.stalls) if entry.stalls else None
+    )

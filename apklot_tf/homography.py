@@ -12,6 +12,7 @@ import numpy as np
 
 from parksight_core import geometry
 from parksight_core.arrays import Array, Size
+from parksight_core.console import log
 from parksight_core.errors import ParksightError, reading
 from parksight_core.files import read_json
 from parksight_core.limits import MAX_COORDINATE, MAX_POINT_PAIRS
@@ -164,7 +165,10 @@ def fit_homography(pairs: Array) -> Homography:
 def fit_points_file(path: Path) -> Homography:
     pairs = read_points(path)
     with reading(path, "a points file"):
-        return fit_homography(pairs)
+        homography = fit_homography(pairs)
+    for number in homography.misclicked:
+        log.warning("%s: pair %d looks mis-clicked, and is left out", path, number)
+    return homography
 
 
 @dataclass(frozen=True)
@@ -196,7 +200,9 @@ class CameraPose:
             return pose
 
     def matrix(self, metres_per_pixel: float | tuple[float, float]) -> Array:
-        heading, tilt, roll = np.radians([self.heading_degrees, self.tilt_degrees, self.roll_degrees])
+        heading, tilt, roll = np.radians(
+            [self.heading_degrees, self.tilt_degrees, self.roll_degrees]
+        )
         # The world's x is the image's right, y its bottom, and z points into the ground.
         ahead = np.array([np.sin(heading), -np.cos(heading), 0])
         forward = np.cos(tilt) * ahead + [0, 0, np.sin(tilt)]
@@ -209,6 +215,8 @@ class CameraPose:
         lens = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
         x, y = self.position
         across, down_m = np.broadcast_to(metres_per_pixel, 2)
-        ground = np.array([[across, 0, -x * across], [0, down_m, -y * down_m], [0, 0, self.height_m]])
+        ground = np.array(
+            [[across, 0, -x * across], [0, down_m, -y * down_m], [0, 0, self.height_m]]
+        )
         matrix = lens @ rotation @ ground
         return matrix / (abs(matrix[2, 2]) or 1)

@@ -1,5 +1,7 @@
 """The paper's Algorithm 1, and the files that its steps leave."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +10,39 @@ import numpy as np
 from apklot_tf.datasets import BLOCK_LABEL
 from apklot_tf.homography import CameraPose, fit_points_file
 from apklot_tf.outlines import Block, fill_blocks, project_blocks, trace_blocks
-from apklot_tf.satellite import Satellite
+from apklot_tf.satellite import Satellite, open_satellite
 from apklot_tf.segmenter import Segmenter
-from parksight_core.arrays import Array, Size, size_of
-from parksight_core.console import log
-from parksight_core.drawing import tinted
-from parksight_core.errors import ParksightError
-from parksight_core.files import write_json, written_from
-from parksight_core.images import write_image, write_mask
-from parksight_core.labelme import Shape, write_labelme
-from parksight_core.lots import SAME_SHAPE_WITHIN
+from apklot_tf.stalls import find_stalls, lot_of, seen_by_camera
 from parksight_core import geometry
+from parksight_core.arrays import Size, size_of
+from parksight_core.console import log
+from parksight_core.drawing import outlined, tinted
+from parksight_core.errors import ParksightError
+from parksight_core.files import check_not_input, write_json, written_from
+from parksight_core.images import read_image, read_mask_of, write_image, write_mask
+from parksight_core.labelme import Shape, write_labelme
+from parksight_core.litert import BUNDLED
+from parksight_core.lots import SAME_SHAPE_WITHIN, Lot
 
 
 def _write_blocks(path: Path, blocks: list[Block], image_file: Path, size_wh: Size) -> None:
     shapes = [Shape(BLOCK_LABEL, "polygon", b.single_ring().clip(0, size_wh)) for b in blocks]
     write_labelme(path, shapes, written_from(path, image_file), size_wh)
+
+
+def check_outputs(images: Sequence[Path], out: Path) -> None:
+    """Results are named after their images, and must replace neither inputs nor each other."""
+    stems = Counter(image.stem.lower() for image in set(images))
+    if repeated := [stem for stem, count in stems.items() if count > 1]:
+        raise ParksightError(
+            f"two images are called {repeated[0]}; segment them to separate folders"
+        )
+    check_not_input([out / f"{image.stem}.png" for image in images], images)
+    for image in images:
+        # Earlier results come with an overlay; a labelme file without one is a person's work.
+        polygons = out / f"{image.stem}.json"
+        if polygons.exists() and not (out / f"{image.stem}.overlay.jpg").exists():
+            raise ParksightError(f"{polygons}: would be overwritten; choose another --out")
 
 
 def segment_to_files(
@@ -45,10 +64,7 @@ def camera_homography(
 ) -> dict[str, Any]:
     """From point pairs or from camera parameters, as `Homography.to_json` gives it."""
     if points and not pose_file:
-        homography = fit_points_file(points)
-        for number in homography.misclicked:
-            log.warning("%s: pair %d looks mis-clicked, and is left out", points, number)
-        return homography.to_json()
+        return fit_points_file(points).to_json()
     if points or not pose_file:
         raise ParksightError("give either --points or --camera-parameters")
     pose = CameraPose.load(pose_file)
@@ -59,13 +75,57 @@ def camera_homography(
     return {"matrix": (scale @ pose.matrix(satellite.resolution)).tolist()}
 
 
-def project_to_files(
-    mask: Array, matrix: Array, camera: Array, camera_file: Path, out: Path
+def project(
+    satellite_file: Path,
+    camera_file: Path,
+    out: Path,
+    points: Path | None = None,
+    camera_parameters: Path | None = None,
+    model: str | Path = BUNDLED,
+    mask: Path | None = None,
+    metres_per_pixel: float | None = None,
 ) -> dict[str, Any]:
-    blocks = project_blocks(matrix, trace_blocks(mask), size_of(camera))
-    camera_mask = fill_blocks(blocks, size_of(camera))
-    write_mask(out / "satellite_mask.png", mask)
-    write_mask(out / "camera_mask.png", camera_mask)
-    write_image(out / "camera_overlay.jpg", tinted(camera, camera_mask))
-    _write_blocks(out / "camera_blocks.json", blocks, camera_file, size_of(camera))
-    return {"blocks": len(blocks), "share": float(camera_mask.mean())}
+    """Algorithm 1: the homography, the satellite's blocks, and those blocks in the camera."""
+    names = ("satellite_mask.png", "camera_mask.png", "camera_overlay.jpg", "camera_blocks.json")
+    satellite_mask, camera_mask, overlay, polygons = outputs = [out / name for name in names]
+    check_not_input(outputs, [satellite_file, camera_file, mask])
+    satellite, camera = open_satellite(satellite_file, metres_per_pixel), read_image(camera_file)
+    homography = camera_homography(satellite, size_of(camera), points, camera_parameters)
+    if mask:
+        found = read_mask_of(mask, satellite.image, satellite_file)
+    else:
+        found = Segmenter.load(model).mask(satellite.image, satellite.resolution)
+    blocks = project_blocks(np.array(homography["matrix"]), trace_blocks(found), size_of(camera))
+    seen = fill_blocks(blocks, size_of(camera))
+    write_mask(satellite_mask, found)
+    write_mask(camera_mask, seen)
+    write_image(overlay, tinted(camera, seen))
+    _write_blocks(polygons, blocks, camera_file, size_of(camera))
+    return {"blocks": len(blocks), **homography, **satellite.about()}
+
+
+def propose_lot(
+    satellite_file: Path,
+    camera_file: Path | None = None,
+    points: Path | None = None,
+    camera_parameters: Path | None = None,
+    model: str | Path = BUNDLED,
+    metres_per_pixel: float | None = None,
+    overlay: Path | None = None,
+) -> tuple[Lot, dict[str, Any]]:
+    """A lot of the stalls found, on the satellite image or in the camera's view."""
+    if not camera_file and (points or camera_parameters):
+        raise ParksightError("to propose spaces in a camera's view, give its picture with --camera")
+    check_not_input([overlay], [satellite_file, camera_file])
+    satellite = open_satellite(satellite_file, metres_per_pixel)
+    picture = read_image(camera_file) if camera_file else satellite.image
+    size = size_of(picture)
+    view = camera_homography(satellite, size, points, camera_parameters) if camera_file else None
+    found, _ = find_stalls(Segmenter.load(model), satellite)
+    kept = seen_by_camera(found, np.array(view["matrix"]), size) if view else found
+    if not kept:
+        log.warning("found no spaces%s", " that the camera can see" if found else "")
+    lot = lot_of(kept, camera_file or satellite_file, size)
+    if overlay:
+        write_image(overlay, outlined(picture, lot.outlines))
+    return lot, {"spaces": len(kept), "left_out": len(found) - len(kept), **satellite.about()}

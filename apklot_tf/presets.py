@@ -41,4 +41,5 @@ PRESETS = {
 
 def recipe_for(preset: str, **changes: Any) -> Recipe:
     """A preset with every change that is not None."""
-    return replace(PRESETS[preset], **{k: v for k, v in changes.items() if v is not None})
+    recipe = replace(PRESETS[preset], **{k: v for k, v in changes.items() if v is not None})
+    return replace(recipe, pretrained=recipe.pretrained and PRESETS[preset].pretrained)

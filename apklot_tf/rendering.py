@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from apklot_tf.camera_evaluation import COLUMNS, OPTIONAL_COLUMNS
+from apklot_tf.camera_evaluation import COLUMNS, OPTIONAL_COLUMNS, RENDERED
 from apklot_tf.homography import CameraPose, write_points
 from parksight_core import geometry
 from parksight_core.arrays import Array, Size, size_of
@@ -77,7 +77,7 @@ def render_pairs(
         write_mask(out / f"{tile}-mask.png", mask)
         for index in range(views):
             matrix = random_pose(size_of(image), resolution, rng).matrix(resolution)
-            view, name = render_view(image, mask, matrix, rng, noise_px), f"{tile}-rendered{index}"
+            view, name = render_view(image, mask, matrix, rng, noise_px), f"{tile}{RENDERED}{index}"
             write_image(out / f"{name}.jpg", view.image)
             write_mask(out / f"{name}-mask.png", view.mask)
             write_points(out / f"{name}.csv", view.pairs)

@@ -97,7 +97,9 @@ def seen_by_camera(stalls: dict[str, Array], matrix: Array, camera_wh: Size) -> 
     for name, stall in stalls.items():
         if (geometry.homogeneous(matrix, stall)[:, 2] > 0).all():
             quad = geometry.transform(matrix, stall)
-            thickness = geometry.signed_area(quad) / np.linalg.norm(geometry.edges(quad), axis=1).max()
+            thickness = (
+                geometry.signed_area(quad) / np.linalg.norm(geometry.edges(quad), axis=1).max()
+            )
             visible = geometry.visible_share(quad[None], camera_wh)[0]
             if thickness >= _SMALLEST_IN_CAMERA_PX and visible >= _LEAST_VISIBLE:
                 seen[name] = quad

@@ -12,8 +12,8 @@ import numpy as np
 
 from apklot_tf import TASK, networks, sampling
 from apklot_tf.conversion import GROUP
+from apklot_tf.evaluation import score_tiles
 from apklot_tf.presets import Recipe
-from apklot_tf.scores import score_mask, summarise
 from apklot_tf.segmenter import Segmenter
 from apklot_tf.tiles import Tile, read_tiles
 from parksight_core.drawing import tinted
@@ -64,7 +64,7 @@ def _trainer(recipe: Recipe, outputs: int) -> fitting.Trainer:
     fast = recipe.preset == "fast"
     with fitting.strategy().scope():
         model = networks.fast_unet(outputs) if fast else networks.paper_unet()
-        if fast and recipe.pretrained:
+        if recipe.pretrained:
             mobilenet.load_imagenet_weights(model)
         if recipe.min_rate:
             optimizer = keras.optimizers.SGD(recipe.rate, momentum=0.9)
@@ -78,12 +78,6 @@ def _placement(recipe: Recipe) -> sampling.Placement:
         return sampling.jittered_placement
     # The paper's optimiser comes with the paper's crops, so that its grid compares what it did.
     return sampling.paper_placement if recipe.min_rate else sampling.free_placement
-
-
-def score_tiles(segmenter: Segmenter, tiles: Any) -> dict[str, Any]:
-    return summarise(
-        [score_mask(t.id, segmenter.mask(t.image, t.metres_per_pixel), t.mask) for t in tiles]
-    )
 
 
 def _log_masks(folder: Path, segmenter: Segmenter, tiles: list[Tile]) -> None:

@@ -104,7 +104,9 @@ def _pick(names: list[str], image: Path | None) -> int:
         return 0
     plain = [PureWindowsPath(name).name.lower() for name in names]
     if image is None or plain.count(image.name.lower()) != 1:
-        raise ParksightError(f"it covers {len(names)} pictures; pick with --image: {some_of(names, 3)}")
+        raise ParksightError(
+            f"it covers {len(names)} pictures; pick with --image: {some_of(names, 3)}"
+        )
     return plain.index(image.name.lower())
 
 
@@ -152,7 +154,12 @@ def _read(path: Path, image: Path | None) -> _Found:
     suffix = path.suffix.lower()
     if suffix == ".json":
         return _json(path, image)
-    readers = {".xml": _pklot, ".csv": _cnrpark, ".yml": _parkinglot_yaml, ".yaml": _parkinglot_yaml}
+    readers = {
+        ".xml": _pklot,
+        ".csv": _cnrpark,
+        ".yml": _parkinglot_yaml,
+        ".yaml": _parkinglot_yaml,
+    }
     if reader := _mask if suffix in IMAGE_SUFFIXES else readers.get(suffix):
         return reader(path)
     raise ParksightError("expected JSON, XML, YAML, CSV or a mask picture; pickles are never read")
@@ -167,7 +174,9 @@ def import_lot(path: Path, image: Path | None = None, size_wh: Size | None = Non
         picture = image or found.picture
         size = size_of(read_image(picture)) if picture else size_wh or found.size
         if size is None:
-            raise ParksightError("it records no image size; give the picture marked on, with --image")
+            raise ParksightError(
+                "it records no image size; give the picture marked on, with --image"
+            )
         lot = Lot(found.size or size, tuple(found.spaces))
         # A mask is often a pixel larger than its video; that is a margin, not another scale.
         same = np.abs(np.subtract(size, lot.image_size)).max() <= 1

@@ -66,7 +66,9 @@ def confusion_picture(confusion: Array, names: Sequence[str]) -> Array:
     texts = {}
     for (row, column), count in np.ndenumerate(confusion):
         top, left = (row + 1) * cell, (column + 1) * cell
-        picture[top : top + cell, left : left + cell] = 255 - shares[row, column] * np.r_[150, 70, 20]
+        picture[top : top + cell, left : left + cell] = (
+            255 - shares[row, column] * np.r_[150, 70, 20]
+        )
         texts[row + 1, column + 1] = str(count)
         texts[row + 1, 0], texts[0, column + 1] = f"is {names[row]}", f"said {names[column]}"
     for (row, column), text in texts.items():

@@ -8,19 +8,24 @@ import numpy as np
 from parksight_core.arrays import Array
 from parksight_core.geometry import fixed_point
 
-STATE_COLOURS = {"empty": (86, 180, 233), "occupied": (230, 110, 0), "unknown": (170, 170, 170)}
-_BLOCK_COLOUR = (0, 140, 255)
+BLUE, ORANGE = (0, 114, 178), (213, 94, 0)
+STATE_COLOURS = {"empty": (86, 180, 233), "occupied": (230, 159, 0), "unknown": (170, 170, 170)}
 
 
-def tinted(image: Array, mask: Array) -> Array:
+def tinted(image: Array, mask: Array, colour: tuple[int, int, int] = BLUE) -> Array:
     """A copy with the mask coloured in and outlined."""
-    tint = np.column_stack([0.6 * np.eye(3), 0.4 * np.array(_BLOCK_COLOUR)])
+    tint = np.column_stack([0.6 * np.eye(3), 0.4 * np.array(colour)])
     picture, flags = image.copy(), mask.astype(np.uint8)
     for top in range(0, len(image), 512):  # in bands, to spare a second full-size copy
         band = slice(top, top + 512)
         cv2.copyTo(cv2.transform(image[band], tint), flags[band], picture[band])
     contours, _ = cv2.findContours(flags, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.drawContours(picture, contours, -1, (255, 255, 255), 1)
+
+
+def outlined(image: Array, outlines: Array) -> Array:
+    shapes = [fixed_point(outline) for outline in outlines]
+    return cv2.polylines(image.copy(), shapes, True, ORANGE, 2, cv2.LINE_AA, 4)
 
 
 def with_states(frame: Array, outlines: Array, states: Sequence[str]) -> Array:

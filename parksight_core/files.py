@@ -154,3 +154,13 @@ def exclusive(folder: Path) -> Iterator[None]:
         raise ParksightError(f"{folder}: another command is writing here") from error
     with lock:
         yield
+
+
+def check_not_input(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse to write a result over a file that it is made from."""
+    if existing := {path.resolve() for path in outputs if path and path.exists()}:
+        for path in inputs:
+            if path and path.resolve() in existing:
+                raise ParksightError(
+                    f"{path}: is an input, and would be overwritten; write elsewhere"
+                )

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from parksight_core.arrays import Array, Size
+from parksight_core.arrays import Array, Size, size_of
 from parksight_core.errors import ParksightError
 from parksight_core.files import read_bytes, write_bytes
 from parksight_core.limits import MAX_IMAGE_BYTES, MAX_PIXELS, MAX_SIDE
@@ -56,6 +56,14 @@ def read_mask(path: Path) -> Array:
     return grey > (127 if content.startswith(b"\xff\xd8") else 0)
 
 
+def read_mask_of(path: Path, picture: Array, picture_path: Path) -> Array:
+    mask = read_mask(path)
+    if size_of(mask) != size_of(picture):
+        sizes = "{}x{} but {} is {}x{}".format(*size_of(mask), picture_path.name, *size_of(picture))
+        raise ParksightError(f"{path}: the mask is {sizes}")
+    return mask
+
+
 def encode_image(image: Array, suffix: str, quality: int = 92) -> bytes:
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix in (".jpg", ".jpeg") else []
@@ -63,6 +71,8 @@ def encode_image(image: Array, suffix: str, quality: int = 92) -> bytes:
 
 
 def write_image(path: Path, image: Array) -> None:
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        raise ParksightError(f"{path}: a picture's name must end in .jpg or .png")
     write_bytes(path, encode_image(image, path.suffix.lower()))
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,13 @@ import numpy as np
 from parksight_core import geometry
 from parksight_core.arrays import Array, Size
 from parksight_core.errors import ParksightError, reading, some_of
-from parksight_core.files import check_version, read_json, relative_to_file, write_json, written_from
+from parksight_core.files import (
+    check_version,
+    read_json,
+    relative_to_file,
+    write_json,
+    written_from,
+)
 from parksight_core.images import check_pixels
 from parksight_core.limits import MAX_COORDINATE, MAX_CORNERS, MAX_SPACES
 
@@ -60,7 +67,10 @@ class Space:
 
     def to_json(self) -> dict[str, Any]:
         points = self.points.round(2)
-        return {"id": self.id, self.mark: (points if self.mark == "polygon" else points.ravel()).tolist()}
+        return {
+            "id": self.id,
+            self.mark: (points if self.mark == "polygon" else points.ravel()).tolist(),
+        }
 
 
 def _is_crossed(quad: Array) -> bool:
@@ -175,6 +185,17 @@ class Lot:
 
     def save(self, path: str | Path) -> None:
         write_json(Path(path), self.to_json(Path(path)))
+
+    def save_new(self, path: Path, overwrite: bool) -> None:
+        """Like `save`, but a file there that says something else may be someone's handiwork."""
+        if path.exists() and path.stat().st_size and not overwrite:
+            with suppress(ParksightError):
+                if read_json(path) == self.to_json(path):
+                    return
+            raise ParksightError(
+                f"{path}: exists and differs; choose another --out, or --overwrite"
+            )
+        self.save(path)
 
 
 def click_sides(centres: Array, image_wh: Size, square_size: float | None = None) -> Array:

@@ -13,8 +13,8 @@ def percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{100 * fraction:.1f}"
 
 
-def data_url(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()
+def data_url(picture: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 @dataclass
@@ -29,7 +29,9 @@ class Report:
     def section(self, heading: str, text: str = "") -> None:
         self._blocks.append({"kind": "section", "heading": heading, "text": text})
 
-    def table(self, columns: Sequence[str], rows: Sequence[Sequence[object]], text: str = "") -> None:
+    def table(
+        self, columns: Sequence[str], rows: Sequence[Sequence[object]], text: str = ""
+    ) -> None:
         """A cell that is a pair holds our figure, then the published one."""
         self._blocks.append({"kind": "table", "columns": columns, "rows": rows, "text": text})
 
@@ -38,15 +40,15 @@ class Report:
         write_bytes(self.folder / f"{name}.png", png)
         self._blocks.append({"kind": "chart", "url": data_url(png), "text": text})
 
-    def gallery(self, text: str, pictures: Sequence[dict[str, str]]) -> None:
+    def gallery(self, text: str, pictures: Sequence[dict[str, str]], width: int = 124) -> None:
         """Each picture has a `url` from `data_url` and a `caption`."""
-        self._blocks.append({"kind": "gallery", "pictures": pictures, "text": text})
+        self._blocks.append({"kind": "gallery", "pictures": pictures, "width": width, "text": text})
 
-    def save(self) -> Path:
+    def save(self, name: str = "report.html") -> Path:
         import jinja2
 
         loader = jinja2.PackageLoader("parksight_core")
         template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
         page = template.render(title=self.title, data=self.data, blocks=self._blocks)
-        write_bytes(self.folder / "report.html", page.encode())
-        return self.folder / "report.html"
+        write_bytes(self.folder / name, page.encode())
+        return self.folder / name

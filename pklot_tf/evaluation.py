@@ -11,7 +11,7 @@ from parksight_core.learning.records import Records
 from pklot_tf.classifier import Classifier
 from pklot_tf.examples import stream_samples
 from pklot_tf.scores import score
-from pklot_tf.splits import sample_count, held_out_split
+from pklot_tf.splits import held_out_split, sample_count
 
 
 def evaluate(

@@ -64,7 +64,9 @@ class StoredFrame:
     def samples(self, rule: CropRule, image: Array | None = None) -> Samples:
         windows = rule.windows(self.marks.outlines, self.marks.square_side)
         crops = Cropper(windows, rule.size)(self.image() if image is None else image)
-        weather, frame = (np.full(len(crops), t.encode(), object) for t in (self.weather, self.name))
+        weather, frame = (
+            np.full(len(crops), t.encode(), object) for t in (self.weather, self.name)
+        )
         spaces = np.array([name.encode() for name in self.marks.ids], object)
         return Samples(crops, self.marks.labels, weather, frame, spaces)
 
@@ -78,7 +80,9 @@ def serialise_crops(
 ) -> Iterator[bytes]:
     pixels = [crop.tobytes() for crop in crops[known]]
     labels = marks.labels[known].tolist()
-    return shards.serialise(CROP_SCHEMA, about, space=_ids(marks, known), label=labels, pixels=pixels)
+    return shards.serialise(
+        CROP_SCHEMA, about, space=_ids(marks, known), label=labels, pixels=pixels
+    )
 
 
 def serialise_frame(

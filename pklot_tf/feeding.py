@@ -28,7 +28,9 @@ def augmented(crops: Any, seed: Any) -> Any:
     return tf.clip_by_value(crops, 0, 255)
 
 
-def epoch_batches(crops: Array, targets: Array, seed: int, epoch: int, augment: bool = False) -> Any:
+def epoch_batches(
+    crops: Array, targets: Array, seed: int, epoch: int, augment: bool = False
+) -> Any:
     order = np.random.default_rng([seed, epoch]).permutation(len(crops))
     batches = tf.data.Dataset.from_tensor_slices((crops[order], targets[order])).batch(BATCH)
     if not augment:

@@ -68,5 +68,7 @@ def read_labels(path: Path, frames: Iterable[str], lot: Lot) -> Labels:
     return labels
 
 
-def write_labels(path: Path, labels: Labels) -> None:
-    write_table(path, COLUMNS, [(*key, STATES[label]) for key, label in labels.items()])
+def write_labels(path: Path, labels: Labels, blank: Iterable[tuple[str, str]] = ()) -> None:
+    """`blank` rows follow the labelled ones, for a person to fill in."""
+    rows = [(*key, STATES[label]) for key, label in labels.items()]
+    write_table(path, COLUMNS, [*rows, *((*key, "") for key in blank)])

@@ -22,7 +22,9 @@ def _working_copy(image: Array) -> tuple[Array, Array]:
 
 
 def _features(grey: Array) -> tuple[Array, Array]:
-    keypoints, descriptors = cv2.SIFT.create(4000, contrastThreshold=0.02).detectAndCompute(grey, None)
+    keypoints, descriptors = cv2.SIFT.create(4000, contrastThreshold=0.02).detectAndCompute(
+        grey, None
+    )
     if descriptors is None:
         return np.zeros((0, 2)), np.zeros((0, 128), np.float32)
     # Square roots (RootSIFT) match better across changes of light.

@@ -125,6 +125,10 @@ class Monitor:
             return self.unknown(frame.name, frame.problem)
         return self.read(frame.image, frame.name, frame.seconds)
 
+    def crops(self, image: Array) -> Array:
+        """What the model saw of the picture last read."""
+        return self._layout.crop(image)
+
     def unknown(self, name: str, problem: str) -> Reading:
         count = len(self.lot.ids)
         outlines = self._layout.outlines if self._size else self.lot.outlines

@@ -16,7 +16,7 @@ from parksight_core.arrays import Array
 from parksight_core.console import progress
 from parksight_core.drawing import with_states
 from parksight_core.errors import ParksightError
-from parksight_core.files import atomic
+from parksight_core.files import atomic, check_not_input
 from parksight_core.images import resize, write_image
 from parksight_core.tables import table_writer
 
@@ -49,7 +49,9 @@ def _video_writer(path: Path) -> Iterator[Callable[[Array, float | None], None]]
                 clock += _STILL_MS
             else:
                 clock += max(round(1000 * (seconds - last_seconds)), 1)
-            frame = av.VideoFrame.from_ndarray(resize(picture, (stream.width, stream.height)), "rgb24")
+            frame = av.VideoFrame.from_ndarray(
+                resize(picture, (stream.width, stream.height)), "rgb24"
+            )
             frame.pts, frame.time_base, last_seconds = clock, millisecond, seconds
             container.mux(stream.encode(frame))
 
@@ -81,9 +83,7 @@ def predict(
     """Each frame's reading, and whether the frame could be read at all."""
     streams = [source for source in sources if is_stream(source) and not Path(source).is_dir()]
     files = [file for source in sources if source not in streams for file in files_of(Path(source))]
-    for output in (csv, video):
-        if output and output.exists() and any(map(output.samefile, files)):
-            raise ParksightError(f"{output}: is one of the sources; write to another file")
+    check_not_input([csv, video], files)
     frames = chain(recorded_frames(files), *(_stream_frames(s, stream_frames) for s in streams))
     total = len(files) if all(map(is_picture, files)) and not streams else None
     taken: set[str] = set()

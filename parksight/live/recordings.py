@@ -14,7 +14,18 @@ from parksight_core.errors import ParksightError
 from parksight_core.files import files_under
 from parksight_core.images import IMAGE_SUFFIXES, check_pixels, read_image
 
-VIDEO_SUFFIXES = (".mp4", ".mkv", ".avi", ".mov", ".webm", ".ts", ".m4v", ".mjpeg", ".mjpg", ".h264")
+VIDEO_SUFFIXES = (
+    ".mp4",
+    ".mkv",
+    ".avi",
+    ".mov",
+    ".webm",
+    ".ts",
+    ".m4v",
+    ".mjpeg",
+    ".mjpg",
+    ".h264",
+)
 T = TypeVar("T")
 
 

@@ -47,7 +47,9 @@ def read_settings(path: Path, defaults: Mapping[str, Any]) -> tuple[list[Camera]
         settings = tomllib.loads(read_text(path))
         if unknown := settings.keys() - {"camera", "mqtt"}:
             raise ParksightError(f"unknown settings: {some_of(unknown)}")
-        if not isinstance(settings["camera"], list) or not isinstance(settings.get("mqtt", ""), str):
+        if not isinstance(settings["camera"], list) or not isinstance(
+            settings.get("mqtt", ""), str
+        ):
             raise ParksightError('expected mqtt = "mqtt://..." and [[camera]] tables')
         cameras = [_camera(entry, path, defaults) for entry in settings["camera"]]
         names = [camera.lot.name for camera in cameras]

@@ -86,7 +86,9 @@ class Debouncer:
         changed = differs & (at_once | (seconds - self._differs_since >= self._hold))
         self._differs_since[changed] = np.inf
         self._codes = np.where(changed, reading.codes, self._codes)
-        self._probabilities = np.where(differs & ~changed, self._probabilities, reading.probabilities)
+        self._probabilities = np.where(
+            differs & ~changed, self._probabilities, reading.probabilities
+        )
         return replace(reading, codes=self._codes, probabilities=self._probabilities), changed
 
 
@@ -125,10 +127,14 @@ def watch(
 ) -> Generator[Update, None, None]:
     """An update for each frame, until a recording ends, `stop` is set, or the loop is left."""
     lot = lot if isinstance(lot, Lot) else Lot.load(lot)
-    return watch_camera(Camera(str(source), lot, model, fit, follow, hold), stop or threading.Event())
+    return watch_camera(
+        Camera(str(source), lot, model, fit, follow, hold), stop or threading.Event()
+    )
 
 
-def watch_cameras(cameras: Sequence[Camera], stop: threading.Event) -> Iterator[Update]:
+def watch_cameras(
+    cameras: Sequence[Camera], stop: threading.Event
+) -> Generator[Update, None, None]:
     """Each camera has a thread, so that one which hangs holds up no other."""
     news: queue.Queue[Update | Exception | None] = queue.Queue(len(cameras))
 

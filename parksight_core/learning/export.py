@@ -35,8 +35,6 @@ def _quiet() -> Iterator[None]:
 
 
 def load_keras(run: Path) -> Any:
-    if run.is_file():
-        raise ParksightError(f"{run}: an exported model cannot be changed; give its run folder")
     finished_run(run)
     path = run / KERAS_FILE
     try:
@@ -55,7 +53,9 @@ def to_litert(model: Any, card: Mapping[str, Any], calibration: Array | None = N
     side = card["input_size"]
     int8 = calibration is not None
     # For int8 the converter itself puts the uint8 input in place, with no cast to pay for.
-    spec = tf.TensorSpec((None, side, side, 3), "float32" if int8 else "uint8", _name_of_input(card))
+    spec = tf.TensorSpec(
+        (None, side, side, 3), "float32" if int8 else "uint8", _name_of_input(card)
+    )
     forward = tf.function(lambda x: {"probabilities": model(tf.cast(x, tf.float32))})
     with _quiet():
         converter = tf.lite.TFLiteConverter.from_concrete_functions(
@@ -72,14 +72,16 @@ def to_litert(model: Any, card: Mapping[str, Any], calibration: Array | None = N
     return with_card(flatbuffer, {**card, "int8": int8})
 
 
-def save_model(run: Run, model: Any, card: Mapping[str, Any], calibration: Array) -> None:
-    """Put the model into a run folder, in both forms. The card says whether it runs as int8."""
+def save_model(
+    run: Run, model: Any, card: Mapping[str, Any], calibration: Array, litert: bytes = b""
+) -> None:
+    """Put the model into a run folder in both forms, converting it unless `litert` is given."""
     run.card = stamped(card)
     with atomic(run.folder / KERAS_FILE) as scratch:
         model.save(scratch)
     with atomic(run.folder / CALIBRATION_FILE) as scratch:
         np.save(scratch, calibration)
-    litert = to_litert(model, card, calibration if card.get("int8") else None)
+    litert = litert or to_litert(model, card, calibration if card.get("int8") else None)
     write_bytes(run.folder / LITERT_FILE, litert)
 
 

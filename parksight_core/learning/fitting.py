@@ -3,7 +3,8 @@
 import json
 import math
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,7 @@ class Trainer:
     """Traced once, then good for any number of datasets. Build it inside `strategy().scope()`.
 
     With `frozen_statistics` the model runs as at inference, so batch normalisation keeps what
-    it has learned. `penalty` is added to every step's loss.
+    it has learned.
     """
 
     def __init__(
@@ -58,11 +59,10 @@ class Trainer:
         model: Any,
         optimizer: Any,
         loss: Loss,
-        penalty: Callable[[], Any] | None = None,
         frozen_statistics: bool = False,
     ) -> None:
         self.model, self.optimizer = model, optimizer
-        self._loss, self._penalty, self._training = loss, penalty, not frozen_statistics
+        self._loss, self._training = loss, not frozen_statistics
         self._strategy = tf.distribute.get_strategy()
         optimizer.build(model.trainable_variables)
         self._steps = tf.function(self._all_steps, reduce_retracing=True)
@@ -77,8 +77,7 @@ class Trainer:
             outputs = self.model(tf.cast(pictures, tf.float32), training=self._training)
             losses = self._loss(targets, outputs)
             loss = tf.math.divide_no_nan(tf.reduce_sum(losses), tf.cast(tf.size(losses), "float32"))
-            total = loss + sum(self.model.losses) + (self._penalty() if self._penalty else 0.0)
-            total /= replicas
+            total = (loss + sum(self.model.losses)) / replicas
         weights = self.model.trainable_variables
         self.optimizer.apply(tape.gradient(total, weights), weights)
         return loss / replicas
@@ -143,8 +142,7 @@ def fit(
         scores = [badness(entry) for entry in history] if badness else []
         return len(scores) - 1 - int(np.argmin(scores)) if scores else 0
 
-    writer = tf.summary.create_file_writer(str(folder / "logs"))
-    with progress_bar("Training", epochs, "epochs", initial=len(history)) as bar:
+    with _logging(folder), progress_bar("Training", epochs, "epochs", initial=len(history)) as bar:
         while len(history) < epochs and epochs_since_best() < patience:
             if rate:
                 if (next_rate := rate(history)) is None:
@@ -156,13 +154,11 @@ def fit(
             if badness and epochs_since_best() == 0:
                 best = trainer.model.get_weights()
             _save(checkpoint, trainer, history, best)
-            with writer.as_default(step=len(history)):
-                for name, value in entry.items():
-                    tf.summary.scalar(name, value)
-            writer.flush()
+            for name, value in entry.items():
+                tf.summary.scalar(name, value, step=len(history))
+            tf.summary.flush()
             bar.set_postfix(entry, refresh=False)
             bar.update()
-    writer.close()
     if best:
         trainer.model.set_weights(best)
     return history
@@ -186,8 +182,23 @@ def _restore(path: Path, trainer: Trainer) -> tuple[History, list[Array]]:
     return history, values[len(trainer.variables) :]
 
 
+@contextmanager
+def _logging(folder: Path) -> Iterator[None]:
+    """Send summaries to the run's TensorBoard logs."""
+    try:
+        writer = tf.summary.create_file_writer(str(folder / "logs"))
+        with closing(writer), writer.as_default():
+            yield
+    except tf.errors.OpError as error:
+        raise ParksightError(f"{folder}: {error.message.splitlines()[0]}") from error
+
+
+def log_scalars(folder: Path, values: Mapping[str, float], step: int) -> None:
+    with _logging(folder):
+        for name, value in values.items():
+            tf.summary.scalar(name, value, step=step)
+
+
 def log_pictures(folder: Path, name: str, pictures: Array, step: int = 0) -> None:
-    writer = tf.summary.create_file_writer(str(folder / "logs"))
-    with writer.as_default(step=step):
-        tf.summary.image(name, pictures, max_outputs=len(pictures))
-    writer.close()
+    with _logging(folder):
+        tf.summary.image(name, pictures, step=step, max_outputs=len(pictures))

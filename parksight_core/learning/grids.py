@@ -85,7 +85,9 @@ class Grid:
                 bar.update(cell.cost)
         return [(cell, read_json(self._file(cell))) for cell in cells if self._file(cell).exists()]
 
-    def save_rows(self, rows: Sequence[Row], settings: Sequence[str], measures: Sequence[str]) -> None:
+    def save_rows(
+        self, rows: Sequence[Row], settings: Sequence[str], measures: Sequence[str]
+    ) -> None:
         """Write results.csv, and the same rows for TensorBoard's HParams tab."""
         columns = [*settings, *measures]
         write_table(self.out / "results.csv", columns, [map(row.get, columns) for row in rows])
@@ -94,7 +96,7 @@ class Grid:
             for row in rows:
                 values = {name: row[name] for name in measures if isinstance(row.get(name), float)}
                 if values:
-                    _log_trial(scratch, {name: row[name] for name in settings}, values)
+                    _log_trial(scratch, {name: row.get(name) for name in settings}, values)
 
 
 def _log_trial(folder: Path, settings: Row, values: Mapping[str, float]) -> None:
@@ -110,7 +112,9 @@ def _log_trial(folder: Path, settings: Row, values: Mapping[str, float]) -> None
     plugin_data = plugin_data_pb2.HParamsPluginData(session_start_info=start)
     event = Event()
     entry = event.summary.value.add(tag=metadata.SESSION_START_INFO_TAG)
-    entry.metadata.ParseFromString(metadata.create_summary_metadata(plugin_data).SerializeToString())
+    entry.metadata.ParseFromString(
+        metadata.create_summary_metadata(plugin_data).SerializeToString()
+    )
     entry.tensor.dtype = 1  # a float tensor with no values, as the plugin expects
     for tag, value in values.items():
         event.summary.value.add(tag=tag, simple_value=value)

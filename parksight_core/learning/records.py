@@ -34,7 +34,7 @@ class Encoded:
 Encoder = Callable[[Any, Sequence[str]], Encoded]
 
 
-@dataclass
+@dataclass(eq=False)
 class Source:
     """What to convert into one group. `fingerprint` changes whenever the result would."""
 
@@ -62,6 +62,8 @@ class Records:
     folder: Path
     task: str
     groups: dict[str, Group]
+    skipped: list[str] = field(default_factory=list)
+    """What the conversion that returned these records could not use."""
 
     @classmethod
     def open(cls, folder: str | Path, task: str) -> "Records":
@@ -137,6 +139,9 @@ def convert(
         records = existing_records(out, task)
         records.remove_unlisted_shards()
         changed = [source for source in sources if force or not records.is_current(source)]
+        for source in sources:
+            if source not in changed:
+                records.skipped += records.groups[source.name].skipped
         if not changed:
             log.info("%s is up to date", out)
             return records
@@ -144,6 +149,7 @@ def convert(
             written = _write_groups(records.folder, changed, encode)
             for problem in (problem for group in written.values() for problem in group.skipped):
                 log.warning("skipped %s", problem)
+                records.skipped.append(problem)
             usable = {name: group for name, group in written.items() if group.counts}
             if not usable and len(changed) == len(sources):
                 raise ParksightError(f"{sources[0].about['source']}: nothing here is usable")

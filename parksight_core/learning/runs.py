@@ -48,6 +48,8 @@ def is_finished(folder: Path) -> bool:
 
 
 def finished_run(folder: Path) -> dict[str, Any]:
+    if folder.is_file():
+        raise ParksightError(f"{folder}: an exported model cannot be changed; give its run folder")
     record = read_run(folder)
     if record is None:
         raise ParksightError(f"{folder}: not a run folder (it has no {RUN_FILE})")

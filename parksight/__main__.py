@@ -1,0 +1,3 @@
+from parksight.cli import main
+
+main(prog_name="parksight")

@@ -1,0 +1,80 @@
+"""The `parksight` command. Commands import what they need when run, so help is instant."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from parksight.commands import adapting, apklot, experiments, live, lots, pklot, tools
+from parksight.live.addresses import redacted
+from parksight_core.console import log
+from parksight_core.errors import ParksightError
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.title()}: " if record.levelno > logging.INFO else ""
+        click.echo(level + record.getMessage(), err=True)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """A user's mistake, or a full disk, is a message and never a traceback."""
+    try:
+        yield
+    except click.UsageError as error:
+        error.message = redacted(error.message)  # it quotes the arguments
+        raise
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise click.exceptions.Exit(0) from None
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        raise click.ClickException(cause) from error
+    except MemoryError as error:
+        raise click.ClickException("this machine has too little memory for that") from error
+    except ParksightError as error:
+        raise click.ClickException(str(error)) from error
+
+
+class _App(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with _plain_errors():
+            return super().invoke(ctx)
+
+
+@click.group(
+    cls=_App, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
+@click.version_option(package_name="parksight")
+@click.option("--quiet", "-q", is_flag=True, help="Show warnings and errors only, no progress.")
+def main(quiet: bool) -> None:
+    """Parking-lot vision: which spaces are empty, and where the parking blocks are.
+
+    \b
+    parksight demo
+    """
+    log.handlers, log.propagate = [_ToStandardError()], False
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+for command in (experiments.matrix, experiments.occupancy_grid):
+    pklot.pklot.add_command(command)
+apklot.apklot.add_command(experiments.blocks_grid)
+for command in (
+    pklot.pklot,
+    apklot.apklot,
+    lots.lot,
+    live.predict,
+    live.watch,
+    adapting.suggest,
+    adapting.adapt,
+    tools.export,
+    tools.serve,
+    tools.demo,
+):
+    main.add_command(command)
