@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from parksight.live.monitor import Monitor
 from parksight.live.readings import UNKNOWN
 from parksight_core.arrays import Array
@@ -13,15 +15,16 @@ from parksight_core.learning.runs import check_destination, finished_run
 from parksight_core.litert import model_location
 from pklot_tf import STATES
 from pklot_tf.classifier import BUNDLED_RUN
-from pklot_tf.labels import Labels, find_frames, read_labels
+from pklot_tf.labels import find_frames, read_labels
 from pklot_tf.suggestions import suggest
-from pklot_tf.survey import Survey, survey
+from pklot_tf.survey import MOST_CROPS, Survey, survey
 
 FEWEST_OF_EACH_STATE = 2
+Keys = Collection[tuple[str, str]]
 
 
 def survey_frames(
-    monitor: Monitor, frames: Mapping[str, Path], labelled: Collection[tuple[str, str]] = ()
+    monitor: Monitor, frames: Mapping[str, Path], labelled: Keys, most_crops: int = MOST_CROPS
 ) -> Survey:
     def look(image: Array, name: str) -> tuple[Array, Array, Array]:
         reading = monitor.read(image, name)
@@ -29,15 +32,18 @@ def survey_frames(
             log.warning("skipped %s: %s", name, reading.problem)
         return monitor.crops(image), reading.probabilities, reading.codes != UNKNOWN
 
-    return survey(frames, monitor.lot.ids, look, labelled)
+    seen = survey(frames, monitor.lot.ids, look, labelled, most_crops)
+    if most_crops and not len(seen.crops):
+        raise ParksightError("none of the frames shows the lot's spaces")
+    return seen
 
 
 def suggestions(
-    monitor: Monitor, frames: Mapping[str, Path], count: int, done: Labels, seed: int = 0
+    monitor: Monitor, frames: Mapping[str, Path], count: int, done: Keys, seed: int = 0
 ) -> tuple[Survey, Array]:
     """The survey, and the rows of it to label next."""
     seen = survey_frames(monitor, frames, done)
-    return seen, suggest(seen, count, seen.rows_of(done)[0], seed)
+    return seen, suggest(seen, count, seen.rows_of(done), seed)
 
 
 def check_both_states(labels: Collection[int], source: object) -> None:
@@ -69,7 +75,8 @@ def adapt_to_frames(
     if labels_file:
         check_both_states(given.values(), labels_file)
     seen = survey_frames(monitor, frames, given)
-    rows, labels = seen.rows_of(given)
+    rows = seen.rows_of(given)
+    labels = np.array([given[seen.key(row)] for row in rows], int)
     if len(labels) < len(given):
         log.warning("%d labels are for spaces that cannot be seen", len(given) - len(labels))
         check_both_states(labels, f"{labels_file}, where the spaces can be seen")

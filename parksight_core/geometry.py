@@ -133,3 +133,8 @@ def nearest_distances(points: Array) -> Array:
 def fixed_point(outline: Array) -> Array:
     """An outline as OpenCV's drawing functions take it with `shift=4`."""
     return np.round((outline - 0.5) * 16).astype(np.int32)
+
+
+def contains(quad: Array, points: Array) -> Array:
+    """Which points lie inside a clockwise convex quad."""
+    return (cross(edges(quad), points[:, None] - quad) >= 0).all(axis=1)

@@ -209,6 +209,19 @@ def click_sides(centres: Array, image_wh: Size, square_size: float | None = None
     return np.clip(sides, 8, max(8, image_wh[0] / 8))
 
 
+def divide_row(corners: Array, count: int, depth: int = 1) -> Array:
+    """Spaces that are equal on the ground, so the far ones come out smaller.
+
+    The row runs from the first of its four corners to the second; `depth` 2 is a double row.
+    """
+    corners = corners[[0, 1, 3, 2]] if _is_crossed(corners) else corners
+    if _is_crossed(corners) or not geometry.is_convex(geometry.clockwise(corners)):
+        raise ParksightError("click a row's four corners in order, going round it")
+    cells = np.array([(along, deep) for deep in range(depth) for along in range(count)])
+    shares = (geometry.UNIT_SQUARE + cells[:, None]) / (count, depth)
+    return geometry.transform(geometry.unit_square_to(corners), shares)
+
+
 def check_space_count(count: int) -> None:
     if count > MAX_SPACES:
         raise ParksightError(f"{count:,} spaces is over the limit of {MAX_SPACES:,}")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from parksight_core.errors import ParksightError
@@ -16,8 +16,10 @@ COLUMNS = ("frame", "space", "state")
 Labels = dict[tuple[str, str], int]
 """From a frame's name and a space's id to 1 for occupied or 0 for empty."""
 
-_SPELLINGS = {"empty": 0, "free": 0, "vacant": 0, "0": 0, "occupied": 1, "1": 1}
-_LEFT_OPEN = ("", "unknown", "?")
+LabelRows = dict[tuple[str, str], int | None]
+"""The same, with None for a row that is still to be filled in."""
+
+_SPELLINGS = {"empty": 0, "0": 0, "occupied": 1, "1": 1, "": None, "unknown": None, "?": None}
 
 
 def find_frames(folder: Path) -> dict[str, Path]:
@@ -43,32 +45,38 @@ class _Names:
     def _loosely(name: str) -> str:
         return re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", unicodedata.normalize("NFC", name).casefold())
 
-    def find(self, name: str, row: Row) -> str:
+    def find(self, name: str, row: Row, keep_unknown: bool) -> str:
         matches = [name] if name in self._exact else self._loose.get(self._loosely(name), [])
-        if len(matches) != 1:
+        if len(matches) != 1 and not keep_unknown:
             raise ParksightError(f"{row.place}: {self._missing} {name!r}")
-        return matches[0]
+        return matches[0] if len(matches) == 1 else name
+
+
+def read_label_rows(
+    path: Path, frames: Iterable[str], lot: Lot, keep_unknown: bool = False
+) -> LabelRows:
+    frame_names = _Names(frames, "the frames folder has no picture")
+    space_names = _Names(lot.ids, "the lot has no space")
+    rows: LabelRows = {}
+    for row in read_table(path, COLUMNS):
+        if (state := row["state"].lower()) not in _SPELLINGS:
+            raise ParksightError(f"{row.place}: the state is {state!r}, not empty or occupied")
+        label, frame = _SPELLINGS[state], PurePosixPath(row["frame"].replace("\\", "/")).as_posix()
+        lenient = keep_unknown or label is None
+        key = frame_names.find(frame, row, lenient), space_names.find(row["space"], row, lenient)
+        if rows.get(key) is None:
+            rows[key] = label
+        elif label not in (None, rows[key]):
+            raise ParksightError(f"{row.place}: an earlier row gives this space the other state")
+    return rows
 
 
 def read_labels(path: Path, frames: Iterable[str], lot: Lot) -> Labels:
-    """Rows whose state is still blank are left out."""
-    frame_names = _Names(frames, "the frames folder has no picture")
-    space_names = _Names(lot.ids, "the lot has no space")
-    labels: Labels = {}
-    for row in read_table(path, COLUMNS):
-        state = row["state"].lower()
-        if state in _LEFT_OPEN:
-            continue
-        if state not in _SPELLINGS:
-            raise ParksightError(f"{row.place}: the state is {state!r}, not empty or occupied")
-        frame = frame_names.find(PurePosixPath(row["frame"].replace("\\", "/")).as_posix(), row)
-        key = frame, space_names.find(row["space"], row)
-        if labels.setdefault(key, _SPELLINGS[state]) != _SPELLINGS[state]:
-            raise ParksightError(f"{row.place}: an earlier row gives this space the other state")
-    return labels
+    """Only the rows that have a state."""
+    rows = read_label_rows(path, frames, lot)
+    return {key: label for key, label in rows.items() if label is not None}
 
 
-def write_labels(path: Path, labels: Labels, blank: Iterable[tuple[str, str]] = ()) -> None:
-    """`blank` rows follow the labelled ones, for a person to fill in."""
-    rows = [(*key, STATES[label]) for key, label in labels.items()]
-    write_table(path, COLUMNS, [*rows, *((*key, "") for key in blank)])
+def write_labels(path: Path, rows: Mapping[tuple[str, str], int | None]) -> None:
+    states = ("" if label is None else STATES[label] for label in rows.values())
+    write_table(path, COLUMNS, [(*key, state) for key, state in zip(rows, states, strict=True)])

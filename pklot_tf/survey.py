@@ -13,7 +13,6 @@ from parksight_core.arrays import Array
 from parksight_core.console import log, progress
 from parksight_core.errors import ParksightError
 from parksight_core.images import read_image
-from pklot_tf.labels import Labels
 
 MOST_CROPS = 20_000
 
@@ -38,13 +37,8 @@ class Survey:
     def key(self, row: int) -> tuple[str, str]:
         return self.frame_names[self.frames[row]], self.space_names[self.spaces[row]]
 
-    def rows_of(self, labels: Labels) -> tuple[Array, Array]:
-        """The rows that have a label, and their labels."""
-        found = [
-            (row, labels[k]) for row in range(len(self.crops)) if (k := self.key(row)) in labels
-        ]
-        rows, states = np.array(found, int).reshape(-1, 2).T
-        return rows, states
+    def rows_of(self, keys: Collection[tuple[str, str]]) -> Array:
+        return np.array([row for row in range(len(self.crops)) if self.key(row) in keys], int)
 
     def looks(self) -> Array:
         """A unit vector for each crop's layout of light and dark, whatever the exposure."""
@@ -73,9 +67,10 @@ def survey(
     space_names: list[str],
     look: Looker,
     labelled: Collection[tuple[str, str]] = (),
+    most_crops: int = MOST_CROPS,
 ) -> Survey:
-    """Frames spread evenly over the folder, up to MOST_CROPS, and every labelled crop besides."""
-    names, most = list(frames), max(MOST_CROPS // len(space_names), 2)
+    """Frames spread evenly over the folder, up to `most_crops`, and every labelled crop besides."""
+    names, most = list(frames), -(-most_crops // len(space_names))
     spread = {names[i] for i in np.linspace(0, len(names) - 1, min(most, len(names))).astype(int)}
     needed = spread | {frame for frame, _ in labelled}
     names = [name for name in names if name in needed]
@@ -90,6 +85,7 @@ def survey(
             visible = visible & [(name, space) in labelled for space in space_names]
         spaces = np.flatnonzero(visible)
         parts.append((np.full(len(spaces), index), spaces, crops[spaces], guesses[spaces]))
-    if not any(len(part[0]) for part in parts):
-        raise ParksightError("none of the frames shows the lot's spaces")
+    if not parts:
+        none = np.zeros(0, int)
+        return Survey(names, space_names, none, none, none, none)
     return Survey(names, space_names, *map(np.concatenate, zip(*parts, strict=True)))

@@ -39,7 +39,7 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
     seen, rows = suggestions(monitor, frames, count, done, seed)
     if len(rows) < count:
         log.warning("the frames hold only %d more crops", len(rows))
-    write_labels(out, done, [seen.key(row) for row in rows])
+    write_labels(out, {**done, **dict.fromkeys(map(seen.key, rows))})
     sheet = write_sheet(out, seen, rows, first_line=len(done) + 2)
     click.echo(f"Fill in 'empty' or 'occupied' for {len(rows)} rows of {out}; {sheet} shows them.")
 

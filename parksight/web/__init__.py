@@ -1,0 +1,1 @@
+"""The page that sets up and watches a camera."""
