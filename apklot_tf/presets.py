@@ -34,7 +34,7 @@ class Recipe:
 
 
 PRESETS = {
-    "fast": Recipe("fast", 3000, crop=192, rate=2e-3, metres_per_pixel=0.16, pretrained=True),
+    "fast": Recipe("fast", 2400, crop=192, rate=2e-3, metres_per_pixel=0.16, pretrained=True),
     "paper": Recipe("paper", 100_000, crop=227, rate=0.01, min_rate=1e-6),
 }
 

@@ -69,7 +69,7 @@ def _spread_out(candidates: Array, count: int) -> Array:
 def render_pairs(
     tiles: Iterable[tuple[Array, Array, float]], out: Path, views: int, noise_px: float, seed: int
 ) -> Path:
-    """From (image, mask, metres per pixel) tiles, write views and the pairs file that lists them."""
+    """From (image, mask, metres per pixel) tiles, write views and their pairs file."""
     rng, rows = np.random.default_rng(seed), []
     for number, (image, mask, resolution) in enumerate(progress(tiles, "Rendering", "tiles")):
         tile = f"tile{number:03}"

@@ -45,7 +45,7 @@ class Segmenter:
 
     def _tile(self, picture: Array) -> Array:
         side, (width, height) = self.card["input_size"], size_of(picture)
-        tile = cv2.copyMakeBorder(picture, 0, side - height, 0, side - width, cv2.BORDER_CONSTANT)
+        tile = cv2.copyMakeBorder(picture, 0, side - height, 0, side - width, cv2.BORDER_REFLECT)
         if self.card["turned_too"]:
             plain, turned = self._network(np.stack([tile, cv2.flip(tile, -1)]))
             return ((plain + turned[::-1, ::-1]) / 2)[:height, :width]

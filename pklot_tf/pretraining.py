@@ -21,6 +21,7 @@ from pklot_tf import networks, scores
 from pklot_tf.classifier import card_for
 from pklot_tf.examples import Samples, StoredFrame, read_frames
 from pklot_tf.habits import HabitSampler, Scene
+from pklot_tf.splits import sample_count
 
 _MOST_FRAMES = 300  # from each camera; they are held decoded
 _BATCH = 64
@@ -30,10 +31,10 @@ _SMOOTHING = 0.04
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 6000
+    steps: int = 5000
     size: int = 64
-    context: float = 1.6
-    rate: float = 1.5e-3
+    context: float = 1.8
+    rate: float = 2e-3
     hold_out_one_in: int = 10
     pretrained: bool = True
     seed: int = 0
@@ -69,10 +70,10 @@ def _cameras(sources: Sequence[Records], exclude: Sequence[str]) -> dict[str, Re
     cameras: dict[str, Records] = {}
     for records in sources:
         for name, group in records.groups.items():
-            counts = group.counts.get("train", {})
-            if name not in exclude and (counts.get("empty") or counts.get("occupied")):
-                if cameras.setdefault(name, records).group(name).fingerprint != group.fingerprint:
-                    raise ParksightError(f"two records folders have a different camera {name}")
+            if name in exclude or not sample_count(records, name, "train"):
+                continue
+            if cameras.setdefault(name, records).group(name).fingerprint != group.fingerprint:
+                raise ParksightError(f"two records folders have a different camera {name}")
     if not cameras:
         raise ParksightError("no camera with training samples is left")
     return dict(sorted(cameras.items()))

@@ -169,7 +169,7 @@ def finetune(run: str, records: Path, guard: bool, as_json: bool, **arguments: A
     """Fine-tune a run on a few samples of another camera.
 
     \b
-    parksight pklot finetune runs/pucpr tfrecords/pklot --camera UFPR05 --samples 1000 --out runs/tuned
+    parksight pklot finetune runs/pucpr tfrecords/pklot --camera UFPR05 --samples 1000 --out run2
     """
     from parksight_core.litert import model_location
     from pklot_tf.classifier import BUNDLED_RUN

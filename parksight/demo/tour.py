@@ -97,7 +97,7 @@ def _blocks(step: Step, out: Path, seed: int) -> None:
     records, run, scene = out / "records/apklot", out / "runs/blocks", out / "drawn/scene"
     resolution = ["--metres-per-pixel", METRES_PER_PIXEL]
     step("apklot convert", out / "drawn/APKLOT", "--out", records, *resolution)
-    budget = ["--steps", 120, "--crop", 96, "--batch", 8, "--rate", 0.005, "--no-pretrained"]
+    budget = ["--steps", 240, "--crop", 96, "--batch", 8, "--rate", 0.005, "--no-pretrained"]
     step("apklot train", records, "--out", run, *budget, "--seed", seed, "--overwrite")
     step("apklot evaluate", run, records)
     park, rng, pose = (

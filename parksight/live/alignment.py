@@ -13,7 +13,8 @@ from parksight_core.lots import Lot
 
 _NUDGE = 2  # thumbnail pixels: a move of more than half of this fails the cheap check
 _LEAST_LIKENESS = 0.08
-_STILL_WITHIN = 4 / 1280  # of the frame's width
+_STILL_WITHIN = 4 / 1280  # of the frame's width...
+_HARMLESS_MOVE = 0.12  # ...or of a space's size, if that is more
 _RETRY_S = 30.0
 
 
@@ -64,7 +65,10 @@ class Aligner:
     def __init__(self, lot: Lot, reference: Array, unmoved: Array, frame_wh: Size) -> None:
         self._to_reference = lot.to_frame(size_of(reference))
         self._centres, self._unmoved = lot.outlines.mean(axis=1), unmoved
-        self._tolerance = _STILL_WITHIN * frame_wh[0]
+        space = np.sqrt(np.median(geometry.signed_area(geometry.transform(unmoved, lot.outlines))))
+        self._tolerance = max(
+            _STILL_WITHIN * frame_wh[0], _HARMLESS_MOVE * min(space, 0.05 * frame_wh[0])
+        )
         self._match = Matcher(reference)
         as_frame = unmoved @ np.linalg.inv(self._to_reference)
         placed = cv2.warpAffine(reference, as_frame[:2], frame_wh, borderMode=cv2.BORDER_REPLICATE)

@@ -149,7 +149,7 @@ class Monitor:
         self._layout = _Layout(self, self._unmoved if alignment is None else alignment, frame_wh)
 
     def _is_frozen(self, glance: Array, seconds: float) -> bool:
-        """A live sensor never repeats itself. Only spaces count, so a running clock cannot fool it."""
+        """A live sensor never repeats itself. Only spaces count, not a clock in the corner."""
         if seconds < self._same_since or not np.array_equal(glance, self._last_glance):
             self._last_glance, self._same_since, self._same_frames = glance, seconds, 0
         self._same_frames += 1

@@ -42,7 +42,8 @@ class Visibility:
         grey = cv2.resize(small_grey, self._size, interpolation=cv2.INTER_AREA)
         smooth = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 1)
         detail = cv2.absdiff(smooth, cv2.blur(smooth, (5, 5)))
-        featureless = (detail < _LEAST_DETAIL).view(np.uint8)
+        exposure = np.clip(cv2.mean(grey)[0] / 100, 0.4, 1)  # dusk dims the paint too
+        featureless = (detail < _LEAST_DETAIL * exposure).view(np.uint8)
         blank = cv2.morphologyEx(featureless, cv2.MORPH_OPEN, self._stretch)
         # The rim of a cover is itself an edge, and so is not blank.
         blank = cv2.dilate(blank, np.ones((7, 7), np.uint8))

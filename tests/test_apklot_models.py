@@ -1,0 +1,201 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+import rasterio
+from helpers import refused, run, run_json
+
+from apklot_tf import networks, sampling
+from apklot_tf.datasets import fill_outlines, read_stalls
+from apklot_tf.presets import PRESETS, recipe_for
+from apklot_tf.scores import score_mask, summarise
+from apklot_tf.segmenter import BUNDLED_RUN, Segmenter
+from apklot_tf.stalls import _stalls_of
+from apklot_tf.tiles import Tile
+from apklot_tf.training import masked_loss, plateau_rate
+from parksight_core import geometry
+from parksight_core.images import read_image, read_mask, write_image
+from parksight_core.learning import fitting
+from parksight_core.learning.backend import keras, tf
+from parksight_core.learning.export import load_keras, to_litert
+from parksight_core.lots import Lot
+
+PLACEMENTS = [sampling.paper_placement, sampling.jittered_placement, sampling.free_placement]
+
+
+def chequered_sampler(placement, size, side):
+    mask = cv2.resize(
+        np.random.default_rng(0).integers(0, 2, (4, 5), np.uint8), size, interpolation=0
+    )
+    tile = Tile("t", np.dstack([mask * 255] * 3), mask > 0, 0.1, None)
+    return sampling.CropSampler(
+        *sampling.CropSampler.rescaled([tile], 0.1), placement, side, 4, False, 0
+    )
+
+
+@pytest.fixture(scope="module")
+def tile(apklot):
+    return apklot / "PASCAL_format/JPEGImages/synthetic val 0.jpg"
+
+
+@pytest.mark.parametrize("placement", PLACEMENTS)
+def test_image_and_mask_move_alike_and_padding_is_marked(placement):
+    images, targets = chequered_sampler(placement, (150, 120), 227)(0)
+    assert np.abs(images[..., 0].astype(int) - targets[..., 0]).max() <= 1
+    assert 0 < (targets[..., 2] > 0).mean() < 0.8 and not targets[..., 3].any()
+    assert len({image.tobytes() for image in images}) == 4
+
+
+def test_padding_is_ignored_in_the_loss():
+    targets, outputs = np.zeros((1, 2, 2, 4), np.uint8), np.full((1, 2, 2, 1), 0.99, np.float32)
+    targets[0, 0, 0], outputs[0, 0, 0] = 255, 0.5
+    assert masked_loss(targets, tf.constant(outputs), False).numpy() == pytest.approx([np.log(2)])
+
+
+def test_the_rate_falls_on_plateaus_and_training_then_ends():
+    assert PRESETS["paper"].plateau_steps == 5000
+    recipe = recipe_for("paper", steps=400, min_rate=1e-4)
+    flat = [plateau_rate([{"loss": 1.0}] * epochs, recipe) for epochs in range(8)]
+    assert flat == pytest.approx([1e-2] * 3 + [1e-3] * 2 + [1e-4] * 2 + [None])
+    falling = [{"loss": 0.9**epoch} for epoch in range(39)]
+    assert [plateau_rate(falling[:n], recipe) for n in (37, 38, 39)] == pytest.approx(
+        [1e-2, 1e-3, 1e-4]
+    )
+
+
+def test_the_paper_network_has_dlibs_shape():
+    model = networks.paper_unet()
+    kernels = [layer.kernel.shape for layer in model.layers if hasattr(layer, "kernel")]
+    assert (
+        kernels[0] == (7, 7, 3, 64) and kernels[-2][:2] == (7, 7) and kernels[-1] == (1, 1, 64, 1)
+    )
+    assert sum(shape[0] == 3 for shape in kernels) == 2 * 3 * 8
+    assert model(np.zeros((1, 227, 227, 3), "f4")).shape == (1, 227, 227, 1)
+
+
+def test_a_narrow_paper_network_fits_a_few_crops_and_exports(tmp_path):
+    fitting.seed_everything(0)
+    model = networks.paper_unet((8, 8, 16, 16), blocks=2)
+    images, targets = chequered_sampler(sampling.paper_placement, (90, 80), 51)(0)
+    trainer = fitting.Trainer(
+        model, keras.optimizers.SGD(0.1, 0.9), lambda t, o: masked_loss(t, o, False)
+    )
+    trainer.train(tf.data.Dataset.from_tensors((images, targets)).repeat(80))
+    predicted = fitting.predictor(model)(images)
+    assert score_mask("", predicted[..., 0] > 0.5, targets[..., 0] > 127)["iou"] > 0.9
+    (tmp_path / "m.tflite").write_bytes(to_litert(model, {"task": "blocks", "input_size": 51}))
+    assert np.abs(Segmenter.load(tmp_path / "m.tflite")._network(images) - predicted).max() < 1e-3
+
+
+def test_train_evaluate_and_export(block_records, tile, tmp_path):
+    budget = ["--steps", 45, "--crop", 64, "--batch", 4, "--no-pretrained"]
+    history = run_json("apklot train", block_records, "--out", tmp_path / "run", *budget)["history"]
+    assert history[-1]["loss"] < 0.8 * history[0]["loss"]
+    summary = run_json(
+        "apklot evaluate", tmp_path / "run", block_records, "--out", tmp_path / "report"
+    )
+    assert (
+        list(summary["iou"]) == ["mean", "std", "min", "median", "max"]
+        and len(summary["images"]) == 2
+    )
+    assert (tmp_path / "report/box_plots.png").exists()
+    run("export", tmp_path / "run", "--format", "savedmodel", "--out", tmp_path / "saved")
+    images = read_image(tile)[None, :384, :384]
+    expected = load_keras(tmp_path / "run")(images.astype("f4")).numpy()
+    served = tf.saved_model.load(str(tmp_path / "saved")).signatures["serving_default"](
+        images=images
+    )
+    assert np.abs(served["probabilities"] - expected).max() < 1e-4
+    assert np.abs(Segmenter.load(tmp_path / "run")._network(images) - expected).max() < 1e-3
+    assert "is for blocks" in refused(
+        "predict", tile, "--model", tmp_path / "run", "--lot", write_lot(tmp_path)
+    )
+
+
+def write_lot(folder):
+    (folder / "lot.json").write_text(
+        '{"version":1,"image_size":[9,9],"spaces":[{"id":1,"point":[4,4]}]}'
+    )
+    return folder / "lot.json"
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (100, 1000), (384, 385), (901, 777)])
+def test_tiles_blend_without_seams(shape):
+    image = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    card = {"input_size": 384, "metres_per_pixel": 0.2, "outputs": ["block"], "turned_too": True}
+    echo = Segmenter(lambda tiles: tiles[..., :1] / np.float32(255), card)
+    assert np.array_equal(echo.probabilities(image, 0.2), image[..., :1])
+    assert echo.mask(image, 0.1).shape == shape
+
+
+def test_scores_are_per_image_and_skip_empty_unions():
+    truth, nothing = np.array([[True, True, False, False]]), np.zeros((1, 4), bool)
+    summary = summarise(
+        [score_mask("a", np.roll(truth, 1), truth), score_mask("b", nothing, nothing)]
+    )
+    assert (summary["iou"]["mean"], summary["accuracy"]["mean"]) == pytest.approx((1 / 3, 0.75))
+
+
+def test_segment_with_the_bundled_model(tile, apklot, tmp_path):
+    assert sum(path.stat().st_size for path in BUNDLED_RUN.iterdir()) <= 5_000_000
+    assert "APKLOT's default" in run("apklot segment", tile, "--out", tmp_path).stdout
+    run("apklot segment", tile, "--out", tmp_path, "--metres-per-pixel", 0.1)
+    mask_file = tmp_path / f"{tile.stem}.png"
+    assert set(np.unique(read_image(mask_file))) == {0, 255}
+    truth = read_mask(apklot / f"PASCAL_format/SegmentationClass/{tile.stem}.png")
+    assert score_mask("", read_mask(mask_file), truth)["iou"] > 0.7
+    polygons = json.loads(mask_file.with_suffix(".json").read_text())
+    refilled = fill_outlines([np.array(s["points"]) - 0.5 for s in polygons["shapes"]], (400, 400))
+    assert score_mask("", refilled, read_mask(mask_file))["iou"] > 0.95
+    assert (tmp_path / polygons["imagePath"]).samefile(tile)
+    assert "is an input" in refused("apklot segment", mask_file, "--out", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("crs", "origin", "step", "dtype"),
+    [
+        ("EPSG:32610", (500_000, 5_455_000), (0.1, 0.1), "uint8"),
+        ("EPSG:3857", (-13_692_297, 6_317_000), (0.153, 0.153), "uint16"),
+        ("EPSG:4326", (-123, 49.25), (1.377e-6, 0.899e-6), "uint8"),
+    ],
+)
+def test_a_geotiff_gives_its_resolution_and_place(tile, tmp_path, crs, origin, step, dtype):
+    affine = rasterio.Affine(step[0], 0, origin[0], 0, -step[1], origin[1])
+    with rasterio.open(tmp_path / "g.tif", "w", "GTiff", 400, 400, 3, crs, affine, dtype) as file:
+        file.write(
+            read_image(tile).transpose(2, 0, 1).astype(dtype) * (8 if dtype == "uint16" else 1)
+        )
+    (result,) = run_json("apklot segment", tmp_path / "g.tif", "--out", tmp_path / "out")["images"]
+    assert result["metres_per_pixel"] == pytest.approx(0.1, rel=0.01)
+    features = json.loads((tmp_path / "out/g.geojson").read_text())["features"]
+    assert sum(f["properties"]["area_m2"] for f in features) == pytest.approx(
+        30 * 2.7 * 5.2, rel=0.3
+    )
+    ring = np.array(features[0]["geometry"]["coordinates"][0])
+    assert np.allclose(ring, [-123, 49.25], atol=0.01) and geometry.signed_area(ring - ring[0]) > 0
+
+
+def test_stalls_are_found_and_written_as_a_lot(tile, apklot, tmp_path):
+    run("apklot stalls", tile, "--metres-per-pixel", 0.1, "--out", tmp_path / "lot.json")
+    centres = Lot.load(tmp_path / "lot.json").outlines.mean(axis=1)
+    hits = [
+        geometry.contains(stall, centres).sum()
+        for stall in read_stalls(apklot / f"stalls/{tile.stem}.json")
+    ]
+    assert hits.count(1) >= 22 and len(centres) <= 33
+    write_image(tmp_path / "field.png", np.full((300, 300, 3), (80, 120, 70), np.uint8))
+    assert (
+        run_json("apklot stalls", tmp_path / "field.png", "--out", tmp_path / "none.json")["spaces"]
+        == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("metres", "count"), [((2.7, 5.4), 1), ((3.6, 6.4), 1), ((8.1, 5.4), 3), ((2.7, 10.8), 2)]
+)
+def test_a_core_that_spans_several_stalls_is_cut(metres, count):
+    stalls = _stalls_of(geometry.UNIT_SQUARE * (np.array(metres) - 0.9))
+    assert geometry.signed_area(np.array(stalls)) == pytest.approx(
+        [np.prod(metres) / count] * count
+    )

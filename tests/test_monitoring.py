@@ -1,0 +1,217 @@
+import csv
+import shutil
+from dataclasses import replace
+
+import av
+import cv2
+import numpy as np
+import pytest
+from helpers import A, invoke, json_lines, noisy, refused, run, write_json, write_video
+
+import parksight
+from parksight import Lot, Monitor
+from parksight.demo.datasets import CAMERAS
+from parksight.live.addresses import Address, redacted
+from parksight.live.mqtt import topic_level
+from parksight_core import geometry
+from parksight_core.images import write_image
+from parksight_core.lots import Space
+from pklot_tf.classifier import Classifier
+
+rng = np.random.default_rng(0)
+
+
+def test_predict_prints_the_contract_and_writes_its_files(scene, tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / "in" / folder).mkdir(parents=True)
+        shutil.copy(scene.picture, tmp_path / "in" / folder)
+    (tmp_path / "in/cut.jpg").write_bytes(scene.picture.read_bytes()[:20_000])
+    outputs = [
+        "--overlay",
+        tmp_path / "o",
+        "--csv",
+        tmp_path / "p.csv",
+        "--video",
+        tmp_path / "v.mp4",
+    ]
+    result = invoke("predict", tmp_path / "in", "--lot", scene.lot, "--json", *outputs)
+    assert result.exit_code == 1 and "cut.jpg: the picture is truncated" in result.stderr
+    first, _ = json_lines(result.stdout)
+    assert list(first) == ["frame", "occupied", "empty", "unknown", "spaces"]
+    assert (first["occupied"], first["empty"], first["unknown"]) == (10, 20, 0)
+    assert [space["state"] for space in first["spaces"]] == scene.states()
+    assert len(list((tmp_path / "o").iterdir())) == 2
+    assert [
+        row["state"] for row in csv.DictReader((tmp_path / "p.csv").read_text().splitlines())
+    ] == scene.states() * 2
+    with av.open(str(tmp_path / "v.mp4")) as video:
+        assert len(list(video.decode())) == 2
+
+
+def test_boxes_clicks_and_other_resolutions(scene, trained):
+    lot = Lot.load(scene.lot)
+    boxes = [
+        Space.marked(s.id, "box", [*s.points.min(axis=0), *s.points.max(axis=0)])
+        for s in lot.spaces
+    ]
+    clicks = replace(
+        lot, spaces=tuple(Space.marked(s.id, "point", s.points.mean(axis=0)) for s in lot.spaces)
+    )
+    for marked in (lot, replace(lot, spaces=tuple(boxes)), clicks):
+        reading = Monitor(marked).read(cv2.resize(scene.frame(), (1920, 1080)))
+        assert np.mean(np.equal(reading.states, scene.states())) > 0.9 and reading.alignment is None
+    with pytest.raises(parksight.ParksightError, match="single points"):
+        Monitor(clicks, trained)
+
+
+def test_another_shape_needs_a_fit(scene, tmp_path):
+    write_image(tmp_path / "tall.png", cv2.copyMakeBorder(scene.frame(), 90, 90, 0, 0, 0))
+    message = refused("predict", tmp_path / "tall.png", "--lot", scene.lot)
+    assert "960x540" in message and "960x720" in message
+    (line,) = json_lines(
+        run("predict", tmp_path / "tall.png", "--lot", scene.lot, "--fit", "pad", "--json").stdout
+    )
+    assert [
+        space["state"] for space in line["spaces"]
+    ] == scene.states() and "alignment" not in line
+
+
+def with_clock(picture):
+    return cv2.putText(picture, "2025-01-01 12:00:00", (20, 40), 0, 1, (255, 255, 255), 2)
+
+
+SHAPE = (540, 960, 3)
+BLIND = {
+    "black": lambda frame: np.zeros(SHAPE, "u1"),
+    "noisy night": lambda frame: with_clock(noisy(np.full(SHAPE, 6), rng, 5)),
+    "blown out": lambda frame: cv2.add(frame, (160, 160, 160, 0)),
+    "grey cover": lambda frame: with_clock(noisy(np.full(SHAPE, 120), rng, 6)),
+    "smeared lens": lambda frame: noisy(cv2.GaussianBlur(frame, (0, 0), 25), rng),
+    "shaded cover": lambda frame: noisy(np.linspace(40, 170, 960)[:, None] * np.ones(SHAPE), rng),
+}
+
+
+@pytest.mark.parametrize("follow", [True, False])
+@pytest.mark.parametrize("fault", BLIND)
+def test_a_blind_picture_is_unknown(scene, fault, follow):
+    reading = Monitor(scene.lot, follow=follow).read(BLIND[fault](scene.frame()))
+    assert reading.counts["unknown"] == 30 and reading.problem
+    assert reading.spaces[0].probability is None
+
+
+def test_a_half_covered_picture_keeps_the_other_half(scene):
+    frame = scene.frame()
+    frame[:, :480] = noisy(np.full((540, 480, 3), 70), rng)
+    reading = Monitor(scene.lot).read(frame)
+    left, right = (
+        reading.outlines[..., 0].max(axis=1) < 480,
+        reading.outlines[..., 0].min(axis=1) > 500,
+    )
+    assert set(np.array(reading.states)[left]) == {"unknown"}
+    assert np.equal(reading.states, scene.states())[right].all() and reading.alignment is None
+
+
+def test_a_frozen_picture_is_unknown_until_it_moves(scene):
+    monitor, frame = Monitor(scene.lot), scene.frame()
+    unknown = [monitor.read(frame, seconds=s).counts["unknown"] for s in (0, 10, 29, 31)]
+    assert unknown == [0, 0, 0, 30]
+    assert monitor.read(noisy(frame, rng), seconds=32).states == scene.states()
+
+
+def test_unchanged_spaces_are_skipped_with_the_same_states(scene):
+    bundled, judged = Classifier.load(), []
+    counting = Classifier(
+        lambda crops: judged.append(len(crops)) or bundled.network(crops), bundled.card
+    )
+    skipping, plain = Monitor(scene.lot, counting), Monitor(scene.lot)
+    held = [scene.frame(), scene.frame(~scene.occupied, seed=1)]
+    for index in range(20):
+        frame = noisy(held[index // 10], rng)
+        assert skipping.read(frame, seconds=index / 10).states == plain.read(frame).states
+    assert 60 <= sum(judged) < 150
+
+
+@pytest.mark.parametrize(
+    "change", [{"heading_degrees": -1}, {"roll_degrees": 4}, {"fov_degrees": 68}]
+)
+def test_spaces_follow_a_moved_camera(scene, change):
+    monitor, pose = Monitor(scene.lot), replace(CAMERAS[A], **change)
+    assert monitor.read(scene.frame(~scene.occupied, seed=3)).alignment is None
+    assert monitor.aligner.full_matches == 0
+    for seed in (1, 2):
+        reading = monitor.read(scene.frame(seed=seed, pose=pose))
+        moved = geometry.transform(reading.alignment, monitor.lot.outlines)
+        assert np.abs(moved - scene.park.outlines_from(pose)).mean() < 2
+    assert monitor.aligner.full_matches == 1 and reading.states == scene.states()
+    assert monitor.read(scene.frame()).alignment is None
+
+
+def test_another_view_never_moves_the_spaces(scene):
+    monitor = Monitor(scene.lot)
+    for index in range(3):
+        cloth = cv2.resize(rng.integers(0, 256, (54, 96, 3), np.uint8), (960, 540))
+        reading = monitor.read(cloth, seconds=index)
+        assert reading.alignment is None and reading.counts["unknown"] == 30
+    assert monitor.aligner.full_matches == 1
+
+
+@pytest.fixture(scope="module")
+def clip(scene, home):
+    """Space 2 is crossed for a second at 2 s, and taken for good at 5 s."""
+    free, taken = scene.frame(), scene.frame(scene.occupied | (np.arange(30) == 1))
+    frames = [free] * 10 + [taken] * 5 + [free] * 10 + [taken] * 20
+    return write_video(home / "clip.mp4", [noisy(frame, rng) for frame in frames])
+
+
+def test_a_passer_by_does_not_flip_a_space(scene, clip):
+    lines = json_lines(run("watch", clip, "--lot", scene.lot).stdout)
+    assert [line["state"] for line in lines[:30]] == scene.states()
+    assert [(line["id"], line["state"], line["frame"]) for line in lines[30:]] == [
+        ("2", "occupied", f"{clip}#40")
+    ]
+    assert [len(u.changes) for u in parksight.watch(clip, scene.lot, hold=0) if u.changes] == [
+        30,
+        1,
+        1,
+        1,
+    ]
+
+
+def test_several_cameras_from_a_settings_file(scene, clip, tmp_path):
+    camera = "[[camera]]\nname = '{}'\nsource = '{}'\nlot = '{}'\n"
+    settings = tmp_path / "cameras.toml"
+    settings.write_text(
+        camera.format("a", clip, scene.lot) + camera.format("b", clip, scene.lot) + "hold = 0\n"
+    )
+    cameras = [line["camera"] for line in json_lines(run("watch --settings", settings).stdout)]
+    assert (cameras.count("a"), cameras.count("b")) == (31, 33)
+    settings.write_text(settings.read_text() + "hodl = 1\n")
+    assert "no setting 'hodl'" in refused("watch --settings", settings)
+
+
+def test_bad_sources_are_named(scene, clip, tmp_path):
+    (tmp_path / "cut.mp4").write_bytes(clip.read_bytes()[:50_000])
+    for source in (
+        tmp_path / "cut.mp4",
+        tmp_path / "absent.jpg",
+        write_json(tmp_path / "x.json", {}),
+    ):
+        for command in ("predict", "watch"):
+            assert source.name in refused(command, source, "--lot", scene.lot)
+
+
+@pytest.mark.parametrize("password", ["s3cret", "p@ss/w#rd?x", "12/ab", "a b%41"])
+def test_passwords_stay_out_of_every_text(password, monkeypatch, scene):
+    text = f"rtsp://admin:{password}@127.0.0.1:9/live?pwd={password}"
+    assert password not in redacted(text) and password not in repr(Address.parse(text, None))
+    assert password not in refused("watch", "a", text, "--lot", scene.lot)
+    assert password not in refused("predict", text.removeprefix("rtsp://"), "--lot", scene.lot)
+    monkeypatch.setenv("SECRET", password)
+    address = Address.parse("rtsp://admin@127.0.0.1:9/live", "SECRET")
+    assert Address.parse(address.with_login(), None) == address and address.password == password
+    assert str(address) == "rtsp://127.0.0.1:9/live"
+
+
+def test_names_stay_one_distinct_topic_level():
+    levels = [topic_level(name) for name in ("a/b", "a_b", "a b", "a+#", "é", "a_2fb", "A-1")]
+    assert len(set(levels)) == 7 and levels[-1] == "A-1" and not set("".join(levels)) & set("/+# é")
