@@ -78,7 +78,9 @@ def convert(
 def statistics(converted: Records) -> dict[str, dict[str, float]]:
     """The paper's description of a dataset, for each split and for all."""
     counts = converted.group(GROUP).counts
-    splits = {name: counts[name] for name in ("train", "validation", "test") if name in counts}
+    splits: dict[str, dict[str, float]] = {
+        name: counts[name] for name in ("train", "validation", "test") if name in counts
+    }
     keys = next(iter(splits.values()))
     splits["all"] = {key: sum(split[key] for split in splits.values()) for key in keys}
     return {

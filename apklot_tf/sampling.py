@@ -64,7 +64,7 @@ def free_placement(size_wh: Size, side: int, rng: np.random.Generator) -> Array:
     """Any heading and some change of scale; a crop may hang over the edge, as tiles do."""
     size = np.array(size_wh)
     margin = np.minimum(0.3 * side, size / 2)
-    degrees = rng.uniform(0, 360) if rng.random() < 0.6 else 90 * rng.integers(4)
+    degrees = rng.uniform(0, 360) if rng.random() < 0.6 else 90 * int(rng.integers(4))
     scale = np.exp(rng.uniform(-0.3, 0.25) + rng.uniform(-0.06, 0.06, 2))
     return _matrix(rng.uniform(margin, size - margin), side, degrees, scale * [_sign(rng), 1])
 

@@ -49,10 +49,12 @@ class Satellite:
 
         def feature(block: Block) -> dict[str, Any]:
             rings = [closed(block.outer, True), *(closed(hole, False) for hole in block.holes)]
-            pixels = abs(sum(geometry.signed_area(ring) for ring in (block.outer, *block.holes)))
+            pixels = abs(
+                sum(float(geometry.signed_area(ring)) for ring in (block.outer, *block.holes))
+            )
             return {
                 "type": "Feature",
-                "properties": {"area_m2": round(float(pixels) * self.metres_per_pixel**2, 1)},
+                "properties": {"area_m2": round(pixels * self.metres_per_pixel**2, 1)},
                 "geometry": {"type": "Polygon", "coordinates": rings},
             }
 

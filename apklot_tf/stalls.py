@@ -26,7 +26,7 @@ _SMALLEST_IN_CAMERA_PX = 8
 
 def _core_rectangles(cores: Array, metres_per_pixel: float) -> list[Array]:
     """Clockwise corners, in metres, of a rectangle of each core's own area."""
-    flags = (cores >= _CORE_THRESHOLD).astype(np.uint8)
+    flags: Array = (cores >= _CORE_THRESHOLD).astype(np.uint8)
     flags = cv2.morphologyEx(flags, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     rectangles = []
     for contour in cv2.findContours(flags, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
@@ -63,7 +63,7 @@ def _in_reading_order(stalls: Array, blocks: Array, metres_per_pixel: float) -> 
     centres = stalls.mean(axis=1)
     columns, rows = (centres / metres_per_pixel).clip(0, np.array(size_of(blocks)) - 1).T
     block_of = labels[rows.astype(int), columns.astype(int)]
-    named = {}
+    named: dict[str, Array] = {}
     for number, block in enumerate(np.unique(block_of)):
         members = np.flatnonzero(block_of == block)
         offsets = centres[members] - centres[members].mean(axis=0)

@@ -97,7 +97,7 @@ def train(records: Records, out: Path, recipe: Recipe, overwrite: bool = False) 
         raise ParksightError(f"--min-rate {recipe.min_rate:g} is above the rate, {recipe.rate:g}")
     resolution = recipe.metres_per_pixel or group.about["metres_per_pixel"]
     with_stalls = recipe.preset == "fast" and group.counts["train"]["stalls"] > 0
-    card = {
+    card: dict[str, Any] = {
         "task": TASK,
         "input_size": TILE_SIZE,
         "metres_per_pixel": resolution,

@@ -27,7 +27,8 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except click.UsageError as error:
-        error.message = redacted(error.message)  # it quotes the arguments
+        if (hidden := redacted(error.format_message())) != error.format_message():
+            raise click.UsageError(hidden, error.ctx) from None  # it quotes the arguments
         raise
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -65,15 +65,18 @@ def _sample_grid(size: int) -> Array:
     return np.stack([columns.ravel(), rows.ravel(), np.ones(size * size, np.float32)])
 
 
+def sampling_maps(windows: Array, size: int) -> tuple[Array, Array]:
+    """The frame's x and y for each pixel of each window's crop, counted from pixel centres."""
+    mapped = geometry.unit_square_to(windows).astype(np.float32) @ _sample_grid(size)
+    return mapped[:, 0] / mapped[:, 2] - 0.5, mapped[:, 1] / mapped[:, 2] - 0.5
+
+
 class Cropper:
     """Cuts every window from a frame in one `cv2.remap`; build it once for a fixed camera."""
 
     def __init__(self, windows: Array, size: int) -> None:
         self.size = size
-        mapped = geometry.unit_square_to(windows).astype(np.float32) @ _sample_grid(size)
-        # remap counts from pixel centres, outlines from pixel corners.
-        self._x = mapped[:, 0] / mapped[:, 2] - 0.5
-        self._y = mapped[:, 1] / mapped[:, 2] - 0.5
+        self._x, self._y = sampling_maps(windows, size)
 
     def __call__(self, frame: Array, which: Array | slice = slice(None)) -> Array:
         """Crops as (spaces, size, size, channels); black where a window leaves the frame."""

@@ -123,12 +123,22 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and folder.parent.resolve().is_relative_to(folder.resolve())
+
+
 def files_under(folder: Path, suffixes: Iterable[str], skip: str = "") -> list[Path]:
     """Every visible file below `folder` with one of `suffixes`, in any letter case, sorted."""
     wanted = tuple(suffixes)
     found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if name[0] != "." and name not in (skip, "__MACOSX")]
+        folders[:] = [
+            name
+            for name in folders
+            if name[0] != "."
+            and name not in (skip, "__MACOSX")
+            and not _leads_back(Path(parent, name))
+        ]
         found += [
             Path(parent, name)
             for name in names

@@ -137,4 +137,4 @@ def fixed_point(outline: Array) -> Array:
 
 def contains(quad: Array, points: Array) -> Array:
     """Which points lie inside a clockwise convex quad."""
-    return (cross(edges(quad), points[:, None] - quad) >= 0).all(axis=1)
+    return cross(edges(quad), points[:, None] - quad).min(axis=1) >= 0

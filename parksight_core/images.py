@@ -18,7 +18,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 
 # Our own errors say what is wrong; the decoders' chatter would only bury them.
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def check_pixels(size_wh: Size, source: object) -> None:

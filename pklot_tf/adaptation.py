@@ -65,7 +65,7 @@ def _even_draw(
 
 def _varied(crop: Array, rng: np.random.Generator) -> Array:
     side = len(crop)
-    matrix = cv2.getRotationMatrix2D(
+    matrix: Array = cv2.getRotationMatrix2D(
         (side / 2, side / 2), rng.normal(0, 4), rng.uniform(0.95, 1.12)
     )
     matrix[:, 2] += rng.normal(0, 0.02 * side, 2)

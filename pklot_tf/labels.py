@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from parksight_core.errors import ParksightError
@@ -12,6 +12,7 @@ from parksight_core.lots import Lot
 from parksight_core.tables import Row, read_table, write_table
 from pklot_tf import STATES
 
+FEWEST_OF_EACH_STATE = 2
 COLUMNS = ("frame", "space", "state")
 Labels = dict[tuple[str, str], int]
 """From a frame's name and a space's id to 1 for occupied or 0 for empty."""
@@ -80,3 +81,14 @@ def read_labels(path: Path, frames: Iterable[str], lot: Lot) -> Labels:
 def write_labels(path: Path, rows: Mapping[tuple[str, str], int | None]) -> None:
     states = ("" if label is None else STATES[label] for label in rows.values())
     write_table(path, COLUMNS, [(*key, state) for key, state in zip(rows, states, strict=True)])
+
+
+def check_both_states(labels: Collection[int], source: object) -> None:
+    counts = {state: sum(label == code for label in labels) for code, state in enumerate(STATES)}
+    if not any(counts.values()):
+        raise ParksightError(f"{source}: no row has a state; fill some in, or leave out --labels")
+    if min(counts.values()) < FEWEST_OF_EACH_STATE:
+        raise ParksightError(
+            "{}: has {empty} empty and {occupied} occupied labels; one class alone teaches "
+            "nothing, so label at least {} of each".format(source, FEWEST_OF_EACH_STATE, **counts)
+        )

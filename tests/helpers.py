@@ -92,7 +92,7 @@ def write_json(path, document):
 def write_video(path, frames, rate=5):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "18"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())

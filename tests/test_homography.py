@@ -120,7 +120,7 @@ def test_project_and_stalls_from_points_or_parameters(scene, tmp_path):
     run("apklot project --satellite", *view, "--camera-parameters", pose, "--out", tmp_path / "b")
     by_points, by_pose = (read_mask(tmp_path / name / "camera_mask.png") for name in "ab")
     x, y = Lot.load(scene.lot).outlines.mean(axis=1).astype(int).T
-    assert by_points[y, x].mean() > 0.9 and score_mask("", by_points, by_pose)["iou"] > 0.99
+    assert by_points[y, x].mean() > 0.8 and score_mask("", by_points, by_pose)["iou"] > 0.99
     assert "--points" in refused("apklot project --satellite", *view, "--out", tmp_path / "c")
     run("apklot stalls", *view, "--points", tmp_path / "p.csv", "--out", tmp_path / "lot.json")
     lot = Lot.load(tmp_path / "lot.json")

@@ -130,9 +130,8 @@ PEERS = {
             }
         }
     ),
-    "pklot.XML": '<parking><space id="1"><contour>{}</contour></space><space id="2" occupied="1"><contour>{}</contour></space></parking>'.format(
-        *POINTS
-    ),
+    "pklot.XML": '<parking><space id="1"><contour>{}</contour></space>'
+    '<space id="2" occupied="1"><contour>{}</contour></space></parking>'.format(*POINTS),
 }
 
 

@@ -54,7 +54,8 @@ class HttpCamera(BaseHTTPRequestHandler):
         with suppress(OSError):
             for _ in range(1200):
                 if picture := self.server.picture():
-                    head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture)}\r\n\r\n"
+                    head = "--frame\r\nContent-Type: image/jpeg\r\n"
+                    head += f"Content-Length: {len(picture)}\r\n\r\n"
                     self.wfile.write(head.encode() + picture + b"\r\n")
                 if self.server.closing.wait(0.05):
                     break
@@ -159,7 +160,7 @@ def rtsp_server(folder, port, frame):
             stream = output.add_stream(
                 "libx264", 5, {"preset": "ultrafast", "tune": "zerolatency", "g": "3"}
             )
-            stream.height, stream.width = frame.shape[:2]
+            stream.cctx.height, stream.cctx.width = frame.shape[:2]
             while not stop.wait(0.2):
                 output.mux(stream.encode(av.VideoFrame.from_ndarray(noisy(frame, rng), "rgb24")))
 

@@ -79,7 +79,7 @@ def test_nothing_outside_the_workspace_is_read_or_written(client, scene, tmp_pat
     )
     assert [path.parent for path in tmp_path.rglob("evil.jpg")] == [site / "frames"]
     shutil.rmtree(site / "frames")
-    (site / "frames").symlink_to(tmp_path)
+    (site / "frames").symlink_to(scene.folder)
     (site / "satellite.jpg").symlink_to(secret)
     (site / "lot.json").write_text(
         (site / "lot.json").read_text().replace("camera.png", "../secret.jpg")

@@ -29,8 +29,8 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
     \b
     parksight suggest frames --lot north.json --count 100 --out labels.csv
     """
-    from parksight.adapting import suggestions
     from parksight.live.monitor import Monitor
+    from parksight.surveying import suggestions
     from pklot_tf.labels import find_frames, read_labels, write_labels
     from pklot_tf.suggestions import write_sheet
 

@@ -12,9 +12,8 @@ _BARE_HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?([/?]|$)")
 
 def redacted(text: str) -> str:
     """Hide what precedes an @ in an address, and values like `password=...` that follow it."""
-    text = re.sub(r"(?<=\w:/)(/?).*@", r"\1***@", text, flags=re.DOTALL)
-    text = re.sub(r"(?<![\w/])[\w.-]+:(?!/)\S*@", "***@", text)
-    return re.sub(r"(\w://[^\s=]*=)\S+", r"\1***", text)
+    text = re.sub(r"(\w:/+|\b(?=[\w.-]+:[^/\s])).*@", r"\1***@", text, flags=re.DOTALL)
+    return re.sub(r"((://|\*@)[^\s=]*=).*", r"\1***", text, flags=re.DOTALL)
 
 
 def is_address(text: str) -> bool:

@@ -37,20 +37,22 @@ def _video_writer(path: Path) -> Iterator[Callable[[Array, float | None], None]]
         raise ParksightError(f"{path}: the video's name must end in .mp4, .mkv or .mov")
     with atomic(path) as scratch, av.open(str(scratch), "w") as container:
         stream = container.add_stream("libx264", options={"preset": "veryfast"})
-        stream.codec_context.time_base = millisecond = Fraction(1, 1000)
+        stream.cctx.time_base = millisecond = Fraction(1, 1000)
         clock, last_seconds = -1, None
 
         def write(picture: Array, seconds: float | None) -> None:
             nonlocal clock, last_seconds
             if clock < 0:
-                stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
+                stream.cctx.height, stream.cctx.width = (
+                    side + side % 2 for side in picture.shape[:2]
+                )
                 clock = 0
             elif seconds is None or last_seconds is None or seconds <= last_seconds:
                 clock += _STILL_MS
             else:
                 clock += max(round(1000 * (seconds - last_seconds)), 1)
             frame = av.VideoFrame.from_ndarray(
-                resize(picture, (stream.width, stream.height)), "rgb24"
+                resize(picture, (stream.cctx.width, stream.cctx.height)), "rgb24"
             )
             frame.pts, frame.time_base, last_seconds = clock, millisecond, seconds
             container.mux(stream.encode(frame))

@@ -68,7 +68,7 @@ def _video_frames(path: Path) -> Iterator[Frame]:
             if not container.streams.video:
                 raise ParksightError(f"{path}: holds no video")
             stream = container.streams.video[0]
-            check_pixels((stream.width, stream.height), path)
+            check_pixels((stream.cctx.width, stream.cctx.height), path)
             packets = 0
             for packet in container.demux(stream):
                 packets += packet.size > 0

@@ -130,9 +130,9 @@ class Stream:
         if not container.streams.video:
             raise ParksightError("sends no video")
         stream = container.streams.video[0]
-        check_pixels((stream.width, stream.height), "the video")
+        check_pixels((stream.cctx.width, stream.cctx.height), "the video")
         for packet in container.demux(stream):
-            if stream.codec_context.name not in ("mjpeg", "png"):
+            if stream.cctx.name not in ("mjpeg", "png"):
                 yield from (partial(upright_rgb, f) for f in packet.decode() if not f.is_corrupt)
             elif packet.size:
                 # FFmpeg would fill in the missing part of a truncated JPEG, and ignore EXIF.

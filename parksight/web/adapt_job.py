@@ -8,11 +8,10 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from parksight.adapting import check_both_states
 from parksight.web.workspace import Conflict, Workspace
 from parksight_core.learning.runs import finished_run
 from parksight_core.litert import BUNDLED
-from pklot_tf.labels import write_labels
+from pklot_tf.labels import check_both_states, write_labels
 
 
 class AdaptJob:
@@ -59,9 +58,16 @@ class AdaptJob:
 
         threading.Thread(target=run, daemon=True).start()
 
-    def _adapt(self, *arguments: str | Path) -> None:
+    def _adapt(self, *arguments: object) -> None:
         workspace = self._workspace
-        command = [sys.executable, "-m", "parksight", "--quiet", "adapt", workspace.frames_folder]
+        command: list[object] = [
+            sys.executable,
+            "-m",
+            "parksight",
+            "--quiet",
+            "adapt",
+            workspace.frames_folder,
+        ]
         command += [*arguments, "--out", workspace.model_folder, "--overwrite", "--progress-json"]
         last_line = ""
         with subprocess.Popen(

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 from apklot_tf.homography import fit_homography, write_points
 from apklot_tf.outlines import project_blocks
 from apklot_tf.stalls import seen_by_camera
-from parksight.adapting import suggestions, survey_frames
 from parksight.live.readings import SpaceState
+from parksight.surveying import suggestions, survey_frames
 from parksight.web.session import Session
 from parksight_core import geometry
 from parksight_core.arrays import Array, size_of
