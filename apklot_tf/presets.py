@@ -30,7 +30,7 @@ class Recipe:
     @property
     def plateau_steps(self) -> int:
         """dlib's 5,000, or less if the budget could not otherwise reach the minimum rate."""
-        return min(max(self.steps // 20, 1), 5000)
+        return min(max(self.steps // 10, 1), 5000)
 
 
 PRESETS = {

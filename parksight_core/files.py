@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -85,8 +84,9 @@ def move_into_place(finished: Path, path: Path) -> None:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder that becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
+    scratch = path.with_name(f".partial-{path.name}")  # fixed, so a rerun clears a killed one's
     try:
+        remove(scratch)
         yield scratch
         move_into_place(scratch, path)
     except OSError as error:

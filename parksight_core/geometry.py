@@ -132,7 +132,7 @@ def nearest_distances(points: Array) -> Array:
 
 def fixed_point(outline: Array) -> Array:
     """An outline as OpenCV's drawing functions take it with `shift=4`."""
-    return np.round((outline - 0.5) * 16).astype(np.int32)
+    return np.round((outline - 0.5) * 16).astype(np.int32, order="C")
 
 
 def contains(quad: Array, points: Array) -> Array:

@@ -202,7 +202,7 @@ def click_sides(centres: Array, image_wh: Size, square_size: float | None = None
     """A click carries no size, but neighbouring spaces lie about a car's width apart."""
     nearest = geometry.nearest_distances(centres)
     if len(centres) < 2 or not np.isfinite(nearest).all():
-        return np.full(len(centres), float(square_size or image_wh[0] / 20))
+        return np.full(len(centres), float(square_size or max(image_wh[0] / 20, 8)))
     sides = 1.25 * np.minimum(nearest, 2.5 * np.median(nearest))
     if square_size:
         return np.clip(sides, 0.75 * square_size, 3 * square_size)

@@ -29,6 +29,8 @@ RATE = 4e-4
 _BATCH, _LABELLED_IN_BATCH = 32, 12
 _SMOOTHING = 0.04
 _LEAST_AGREEMENT = 0.98
+_BACKWARDS = 0.25  # even a poor model ranks true labels better than this
+_LITTLE_ABOVE_CHANCE = 0.62
 
 
 @dataclass
@@ -129,12 +131,15 @@ def _verdict(labels: Array, before: Array, after: Array, agreement: float) -> st
     if not len(labels):
         changed = agreement < _LEAST_AGREEMENT
         return "with no labels to check it, the new model changed too many sure answers" * changed
-    gain = scores.accuracy(labels, after) - scores.accuracy(labels, before)
+    base, new = (scores.score(labels, guesses) for guesses in (before, after))
     losses = [scores.log_loss(labels, guesses.clip(0.01, 0.99)) for guesses in (before, after)]
+    gain = new["accuracy"] - base["accuracy"]
+    if base["auc"] < _BACKWARDS:
+        return "the labels run against the pictures; are empty and occupied swapped?"
     if gain < 0 or (gain == 0 and losses[1] > losses[0] + 0.02):
         return "the new model did worse on labels that it had not trained on"
-    if scores.accuracy(labels, after) <= 0.5 or agreement < 0.5:
-        return "the new model is no better than chance; are the labels right?"
+    if new["balanced_accuracy"] < _LITTLE_ABOVE_CHANCE:
+        return "the new model did little better than chance; are the labels right?"
     return ""
 
 

@@ -23,6 +23,7 @@ from pklot_tf.feeding import epoch_batches
 
 FIRST_RATE, LAST_RATE = 1e-3, 5e-4
 PATIENCE = 5
+_LANES = 2
 CALIBRATION_CROPS = 256
 
 
@@ -59,6 +60,7 @@ def train(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train into the run folder `out`, and give the run's metrics."""
+    fitting.share_cores(_LANES)
     cameras, rule = sorted(set(cameras)), CropRule(annotation)
     settings = {
         "annotation": annotation,
@@ -74,8 +76,8 @@ def train(
         fitting.seed_everything(seed)
         with fitting.strategy().scope():
             model = networks.three_conv()
-            trainer = fitting.Trainer(model, paper_optimizer(), networks.label_loss)
-        predict = fitting.predictor(model)
+            trainer = fitting.Trainer(model, paper_optimizer(), networks.label_loss, lanes=_LANES)
+        predict = fitting.predictor(model, _LANES)
 
         def validate() -> dict[str, float]:
             probabilities = predict(validation.crops)[:, 1]

@@ -45,7 +45,7 @@ def records(pklot, home):
 
 @pytest.fixture(scope="session")
 def trained(records, home):
-    options = ["--camera", A, "--annotation", "polygon", "--epochs", 15]
+    options = ["--camera", A, "--annotation", "polygon", "--epochs", 40]
     run("pklot train", records, *options, "--out", home / "run")
     return home / "run"
 

@@ -56,8 +56,8 @@ def test_padding_is_ignored_in_the_loss():
 def test_the_rate_falls_on_plateaus_and_training_then_ends():
     assert PRESETS["paper"].plateau_steps == 5000
     recipe = recipe_for("paper", steps=400, min_rate=1e-4)
-    flat = [plateau_rate([{"loss": 1.0}] * epochs, recipe) for epochs in range(8)]
-    assert flat == pytest.approx([1e-2] * 3 + [1e-3] * 2 + [1e-4] * 2 + [None])
+    flat = [plateau_rate([{"loss": 1.0}] * epochs, recipe) for epochs in range(14)]
+    assert flat == pytest.approx([1e-2] * 5 + [1e-3] * 4 + [1e-4] * 4 + [None])
     falling = [{"loss": 0.9**epoch} for epoch in range(39)]
     assert [plateau_rate(falling[:n], recipe) for n in (37, 38, 39)] == pytest.approx(
         [1e-2, 1e-3, 1e-4]
@@ -88,7 +88,7 @@ def test_a_narrow_paper_network_fits_a_few_crops_and_exports(tmp_path):
     assert np.abs(Segmenter.load(tmp_path / "m.tflite")._network(images) - predicted).max() < 1e-3
 
 
-def test_train_evaluate_and_export(block_records, tile, tmp_path):
+def test_train_evaluate_and_export(block_records, tile, scene, tmp_path):
     budget = ["--steps", 45, "--crop", 64, "--batch", 4, "--no-pretrained"]
     history = run_json("apklot train", block_records, "--out", tmp_path / "run", *budget)["history"]
     assert history[-1]["loss"] < 0.8 * history[0]["loss"]
@@ -109,15 +109,8 @@ def test_train_evaluate_and_export(block_records, tile, tmp_path):
     assert np.abs(served["probabilities"] - expected).max() < 1e-4
     assert np.abs(Segmenter.load(tmp_path / "run")._network(images) - expected).max() < 1e-3
     assert "is for blocks" in refused(
-        "predict", tile, "--model", tmp_path / "run", "--lot", write_lot(tmp_path)
+        "predict", tile, "--model", tmp_path / "run", "--lot", scene.lot
     )
-
-
-def write_lot(folder):
-    (folder / "lot.json").write_text(
-        '{"version":1,"image_size":[9,9],"spaces":[{"id":1,"point":[4,4]}]}'
-    )
-    return folder / "lot.json"
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (100, 1000), (384, 385), (901, 777)])

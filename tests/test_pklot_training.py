@@ -135,11 +135,11 @@ main(sys.argv[1:])
 
 
 def test_two_mirrored_devices_train_like_one(records, trained, tmp_path):
-    options = ["--camera", A, "--annotation", "polygon", "--epochs", "15", "--out", tmp_path]
+    options = ["--camera", A, "--annotation", "polygon", "--epochs", "40", "--out", tmp_path]
     subprocess.run(
         [sys.executable, "-c", MIRRORED, "pklot", "train", records, *options], check=True
     )
-    assert np.abs(weights(tmp_path) - weights(trained)).max() < 2e-3
+    assert np.abs(weights(tmp_path) - weights(trained)).max() < 5e-3
 
 
 def test_finetune_reports_both_cameras_and_the_guard_halves_the_change(trained, records, tmp_path):

@@ -55,10 +55,10 @@ class CarPark:
         ground = np.full((side, side, 3), (88, 118, 68), np.uint8)
         asphalt = placed(geometry.box_corners(np.array([-16.5, -14.5]), np.array([16.5, 14])))
         _fill(ground, asphalt * _DETAIL, rng.uniform(100, 135) + np.array([0, 1, 4]))
-        for stall in stalls * _DETAIL:
-            cv2.polylines(
-                ground, [geometry.fixed_point(stall)], True, (225,) * 3, 3, cv2.LINE_AA, 4
-            )
+        lines = np.vstack([stalls[:, [0, 3]], stalls[:, [1, 2]], stalls[20:, [0, 1]]]) * _DETAIL
+        cv2.polylines(
+            ground, list(geometry.fixed_point(lines)), False, (215,) * 3, 2, cv2.LINE_AA, 4
+        )
         for _ in range(260):  # shrubs, which give a moved camera something to match
             centre = rng.uniform(0, side, 2)
             if cv2.pointPolygonTest((asphalt * _DETAIL).astype("f4"), centre.tolist(), True) < -25:

@@ -2,7 +2,9 @@
 
 import io
 import logging
+import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -44,6 +46,16 @@ def load_keras(run: Path) -> Any:
         raise ParksightError(f"{path}: the model is missing, damaged or holds code") from error
 
 
+def save_keras(model: Any, path: Path) -> None:
+    """Compressed, which Keras reads but does not do: a small model is a quarter HDF5 padding."""
+    with tempfile.TemporaryDirectory() as folder, atomic(path) as scratch:
+        model.save(plain := Path(folder, KERAS_FILE))
+        packed = zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        with zipfile.ZipFile(plain) as source, packed:
+            for name in source.namelist():
+                packed.writestr(name, source.read(name))
+
+
 def _name_of_input(card: Mapping[str, Any]) -> str:
     return "crops" if card["task"] == "occupancy" else "images"
 
@@ -77,8 +89,7 @@ def save_model(
 ) -> None:
     """Put the model into a run folder in both forms, converting it unless `litert` is given."""
     run.card = stamped(card)
-    with atomic(run.folder / KERAS_FILE) as scratch:
-        model.save(scratch)
+    save_keras(model, run.folder / KERAS_FILE)
     with atomic(run.folder / CALIBRATION_FILE) as scratch:
         np.save(scratch, calibration)
     litert = litert or to_litert(model, card, calibration if card.get("int8") else None)

@@ -2,9 +2,11 @@
 
 import json
 import math
+import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from parksight_core.arrays import Array
-from parksight_core.console import log, progress_bar
+from parksight_core.console import core_count, log, progress_bar
 from parksight_core.errors import ParksightError
 from parksight_core.files import atomic
 from parksight_core.learning.backend import keras, tf
@@ -38,20 +40,32 @@ def seed_everything(seed: int) -> None:
         tf.config.experimental.enable_op_determinism()
 
 
-def predictor(model: Any, batch: int = 128) -> Callable[[Array], Array]:
+def share_cores(lanes: int) -> None:
+    """Divide the cores among lanes, unless TensorFlow has started or been given a thread count."""
+    if "TF_NUM_INTRAOP_THREADS" not in os.environ:
+        with suppress(RuntimeError):
+            tf.config.threading.set_intra_op_parallelism_threads(max(core_count() // lanes, 1))
+
+
+def predictor(model: Any, lanes: int = 1, batch: int = 128) -> Callable[[Array], Array]:
     """Like `model.predict` on uint8 pictures, without its 70 ms a call."""
     signature = [tf.TensorSpec(model.input_shape, tf.uint8)]
     forward = tf.function(lambda x: model(tf.cast(x, tf.float32)), input_signature=signature)
-    return lambda pictures: np.concatenate(
-        [forward(pictures[start : start + batch]) for start in range(0, len(pictures), batch)]
-    )
+
+    def predict(pictures: Array) -> Array:
+        parts = (pictures[start : start + batch] for start in range(0, len(pictures), batch))
+        with ThreadPoolExecutor(lanes) as pool:
+            return np.concatenate(list((pool.map if lanes > 1 else map)(forward, parts)))
+
+    return predict
 
 
 class Trainer:
     """Traced once, then good for any number of datasets. Build it inside `strategy().scope()`.
 
     With `frozen_statistics` the model runs as at inference, so batch normalisation keeps what
-    it has learned.
+    it has learned. With `lanes`, a batch runs as that many parts side by side: the gradient is
+    the same, and a small network's layers are too small to keep several cores busy each.
     """
 
     def __init__(
@@ -60,9 +74,10 @@ class Trainer:
         optimizer: Any,
         loss: Loss,
         frozen_statistics: bool = False,
+        lanes: int = 1,
     ) -> None:
         self.model, self.optimizer = model, optimizer
-        self._loss, self._training = loss, not frozen_statistics
+        self._loss, self._training, self._lanes = loss, not frozen_statistics, lanes
         self._strategy = tf.distribute.get_strategy()
         optimizer.build(model.trainable_variables)
         self._steps = tf.function(self._all_steps, reduce_retracing=True)
@@ -71,11 +86,15 @@ class Trainer:
     def variables(self) -> list[Any]:
         return [*self.model.variables, *self.optimizer.variables]
 
+    def _losses(self, pictures: Any, targets: Any) -> Any:
+        outputs = self.model(tf.cast(pictures, tf.float32), training=self._training)
+        return self._loss(targets, outputs)
+
     def _step(self, pictures: Any, targets: Any) -> Any:
         replicas = self._strategy.num_replicas_in_sync
         with tf.GradientTape() as tape:
-            outputs = self.model(tf.cast(pictures, tf.float32), training=self._training)
-            losses = self._loss(targets, outputs)
+            parts = [slice(lane, None, self._lanes) for lane in range(self._lanes)]
+            losses = tf.concat([self._losses(pictures[part], targets[part]) for part in parts], 0)
             loss = tf.math.divide_no_nan(tf.reduce_sum(losses), tf.cast(tf.size(losses), "float32"))
             total = (loss + sum(self.model.losses)) / replicas
         weights = self.model.trainable_variables
@@ -148,7 +167,7 @@ def fit(
                 if (next_rate := rate(history)) is None:
                     break
                 trainer.optimizer.learning_rate = next_rate
-            entry = {"rate": float(trainer.optimizer.learning_rate)}
+            entry = {"rate": float(trainer.optimizer.learning_rate.numpy())}
             entry |= {"loss": trainer.train(batches(len(history)))} | validate()
             history.append(entry)
             if badness and epochs_since_best() == 0:

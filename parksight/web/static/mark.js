@@ -8,7 +8,7 @@ import { Viewport } from "./viewport.js";
 
 const TOOLS = {
   select: { key: "v", hint: "Click a space to select it; drag it, or one of its corners, to move it." },
-  row: { key: "r", clicks: 4, title: "Row", hint: "Click a whole row's four corners, starting with the two ends of one long side." },
+  row: { key: "r", clicks: 4, title: "Row", hint: "Click a whole row's four corners, starting with the two ends of one long side. Then type its number of spaces, and drag a corner if the lines miss the paint." },
   polygon: { key: "p", clicks: 4, title: "Polygon", paper: "polygon", hint: "Click a space's four corners." },
   box: { key: "b", clicks: 2, title: "Box", paper: "box", hint: "Click two opposite corners of a space." },
   point: { key: "c", clicks: 1, title: "Click", paper: "square", hint: "Click the middle of each space." },
@@ -107,7 +107,13 @@ function shifted(space, step) {
   return space.box ? { ...space, box: shift(space.box) } : { ...space, point: shift(space.point) };
 }
 
+function grabRowCorner(start) {
+  const index = clicks.findIndex((point) => view.isNear(point, start));
+  return index < 0 ? null : { move: (point) => (clicks[index] = point), drop: () => divideRow().catch(showError) };
+}
+
 function grab(start) {
+  if (isAskingForCount()) return grabRowCorner(start);
   if (tool !== "select") return null;
   const corner = selected() ? corners(selected()).findIndex((point) => view.isNear(point, start)) : -1;
   const space = corner >= 0 ? selected() : spaceAt(start);

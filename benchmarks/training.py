@@ -1,0 +1,58 @@
+"""`pklot train` and `pklot grid` beside plain Keras, as whole commands, start-up included."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from common import measured, parksight, parser, scratch
+
+from parksight_core.learning.runs import finished_run
+
+PLAIN = [sys.executable, Path(__file__).with_name("plain_keras.py")]
+SIZES, RUNS = "50,100,200,500,1000", 10
+
+
+def compare_grids(records, work):
+    cells = ["--base", work / "base", "--target", "UFPR05", "--sizes", SIZES, "--runs", RUNS]
+    ours, _ = parksight("pklot grid", records, *cells, "--out", work / "grid")
+    plain, _ = measured(*PLAIN, "grid", records, work / "plain.json", work / "base", SIZES, RUNS)
+    print(f"grid: plain {plain:.1f} s, parksight {ours:.1f} s: {plain / ours:.2f}x")
+    rows = csv.DictReader((work / "grid/results.csv").read_text().splitlines())
+    tables = {
+        "plain": np.array(json.loads((work / "plain.json").read_text())),
+        "parksight": np.array(
+            [[r["samples"], r["target_accuracy"], r["source_accuracy"]] for r in rows], float
+        ),
+    }
+    for size in map(int, SIZES.split(",")):
+        for name, table in tables.items():
+            target, source = (
+                f"{c.mean():.1%} ± {c.std():.1%}" for c in table[table[:, 0] == size, 1:].T
+            )
+            print(f"  N={size:<5}{name:10} target {target}, source {source}")
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--no-grid", action="store_true")
+    options = arguments.parse_args()
+    with scratch() as work:
+        records = work / "records"
+        parksight("pklot convert", options.data / "PKLot", "--out", records)
+        ours, _ = parksight(
+            "pklot train --camera PUCPR --annotation polygon", records, "--out", work / "base"
+        )
+        epochs = len(finished_run(work / "base")["metrics"]["history"])
+        plain, _ = measured(*PLAIN, "train", records, work / "plain.keras", epochs)
+        print(
+            f"train, {epochs} epochs: "
+            f"plain {plain:.1f} s, parksight {ours:.1f} s: {plain / ours:.2f}x"
+        )
+        if not options.no_grid:
+            compare_grids(records, work)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,196 @@
+"""The command as a whole: start-up, the manual, the small install, and faults."""
+
+import os
+import random
+import re
+import resource
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import click
+import pytest
+from helpers import (
+    COMMAND,
+    ROOT,
+    A,
+    contents,
+    json_lines,
+    process,
+    refused,
+    run,
+    run_json,
+    wait_for,
+)
+
+from parksight.cli import main
+from parksight.commands.reference import reference
+from parksight.web.workspace import Workspace
+
+
+def completed(*command, **options):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+
+
+def test_help_imports_nothing_heavy():
+    imports = completed(
+        sys.executable, "-X", "importtime", ROOT / "cli.py", "pklot", "--help", check=True
+    )
+    assert "pretrain" in imports.stdout and not re.search(
+        "numpy|cv2|tensorflow|rich", imports.stderr
+    )
+
+
+def test_tensorflow_starts_in_silence(trained, records):
+    result = completed(*COMMAND, "-q", "pklot", "evaluate", trained, records, "--json", check=True)
+    assert result.stderr == "" and A in json_lines(result.stdout)[0]["cameras"]
+
+
+def test_the_command_reference_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == reference(), "run: make docs"
+
+
+def test_every_command_in_the_manual_exists_with_its_options():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    text = "\n".join(page.read_text().replace("\\\n", "") for page in pages)
+    lines = re.findall(r"^\s*(?:\.venv/bin/)?parksight (.+)$", text, re.MULTILINE)
+    assert len(lines) > 40
+    for line in lines:
+        command, words = main, shlex.split(line, comments=True)
+        while isinstance(command, click.Group):
+            command = command.commands[words.pop(0)]
+        known = {name for option in command.params for name in option.opts + option.secondary_opts}
+        assert {word for word in words if word.startswith("--")} <= known, line
+
+
+def test_mistakes_are_messages(records, trained, scene, tmp_path):
+    train = ["pklot train", records, "--annotation", "box", "--camera"]
+    for arguments, cause in [
+        ([*train, "NOPE", "--out", tmp_path / "r"], f"no camera NOPE; it has {A}"),
+        ([*train, A, "--out", scene.lot / "r"], "north.json"),
+        (["pklot evaluate", trained, tmp_path], "no records here"),
+        (["pklot evaluate", tmp_path / "typo", records], "no such model"),
+        (["apklot evaluate bundled", records], "are for occupancy"),
+        (["predict", scene.picture, "--lot", scene.picture], "not valid JSON"),
+        (["apklot segment", scene.picture, "--out", tmp_path, "--metres-per-pixel", "nan"], "nan"),
+        (
+            ["apklot segment", scene.picture, "--out", tmp_path, "--metres-per-pixel", 9],
+            "over the limit",
+        ),
+        (
+            [
+                "adapt",
+                scene.folder,
+                "--lot",
+                scene.lot,
+                "--model",
+                trained / "model.tflite",
+                "--out",
+                tmp_path,
+            ],
+            "run folder",
+        ),
+        (["demo --out", scene.folder], "not the demo's"),
+    ]:
+        assert cause in refused(*arguments)
+
+
+def small_disk():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+
+@pytest.mark.parametrize("name", ["convert", "train", "export", "predict", "segment"])
+def test_a_full_disk_or_a_kill_leaves_earlier_results_whole(
+    name, pklot, records, trained, scene, tmp_path
+):
+    out = tmp_path / "out"
+    arguments = {
+        "convert": ["pklot", "convert", pklot, "--out", out, "--force"],
+        "train": [
+            "pklot",
+            "train",
+            records,
+            "--camera",
+            A,
+            "--annotation",
+            "box",
+            "--epochs",
+            3,
+            "--out",
+            out,
+            "--overwrite",
+        ],
+        "export": ["export", trained, "--format", "savedmodel", "--out", out],
+        "predict": [
+            "predict",
+            pklot / A,
+            "--lot",
+            scene.lot,
+            "--overlay",
+            out,
+            "--video",
+            out / "v.mp4",
+        ],
+        "segment": ["apklot", "segment", *sorted((pklot / A).rglob("*.jpg"))[:8], "--out", out],
+    }[name]
+    run(*arguments)
+    before = contents(out)
+    full = completed(*COMMAND, *arguments, preexec_fn=small_disk)
+    assert full.returncode == 1 and "Error: " in full.stderr and "Traceback" not in full.stderr, (
+        full.stderr
+    )
+    assert contents(out) == before
+    for leftover in tmp_path.glob("out.new"):
+        shutil.rmtree(leftover)
+    present = set(tmp_path.rglob("*"))
+    with process(*COMMAND, *arguments) as victim:
+        wait_for(lambda: set(tmp_path.rglob("*")) - present or victim.poll() is not None)
+        time.sleep(random.Random(name).uniform(0, 0.05))
+    assert before.items() <= contents(out).items()
+    run(*arguments)
+    assert len(contents(out)) == len(before)
+    assert not list(tmp_path.rglob(".partial*"))
+
+
+def test_the_small_install_works_without_tensorflow(scene, tmp_path):
+    """Follows docs/deploy.md in a new environment, from a wheel, outside the checkout."""
+    unwanted = shutil.ignore_patterns(
+        ".*", "build", "*.egg-info", "tfrecords", "runs", "parksight-demo"
+    )
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=unwanted)
+    completed(sys.executable, "-m", "venv", tmp_path / "env", check=True)
+    environment = os.environ | {"PATH": f"{tmp_path / 'env/bin'}{os.pathsep}{os.environ['PATH']}"}
+    recipe = re.findall(r"^pip install .*", (ROOT / "docs/deploy.md").read_text(), re.MULTILINE)[:2]
+    installed = completed("sh", "-ec", "\n".join(recipe), cwd=source, env=environment)
+    assert installed.returncode == 0, installed.stderr
+
+    def small(*arguments):
+        return completed(tmp_path / "env/bin/parksight", *arguments, cwd=tmp_path)
+
+    (line,) = json_lines(small("predict", scene.picture, "--lot", scene.lot, "--json").stdout)
+    assert [space["state"] for space in line["spaces"]] == scene.states()
+    assert len(small("watch", scene.folder, "--lot", scene.lot).stdout.splitlines()) == 30
+    assert small("apklot", "segment", scene.picture, "--out", "blocks").returncode == 0
+    assert (
+        "needs TensorFlow" in small("export", "bundled", "--format", "litert", "--out", "m").stderr
+    )
+    assert list((tmp_path / "env").rglob("parksight/web/static/main.js"))
+
+
+def test_the_demo(tmp_path):
+    assert "synthetic" in run("demo --out", tmp_path).stdout
+    assert (
+        list(tmp_path.glob("overlay/*.jpg")) and (tmp_path / "saved_model/saved_model.pb").exists()
+    )
+    assert (
+        run_json("apklot evaluate", tmp_path / "runs/blocks", tmp_path / "records/apklot")["iou"][
+            "mean"
+        ]
+        > 0.7
+    )
+    workspace = Workspace(tmp_path / "workspace")
+    assert len(workspace.lot().spaces) == 30 and len(workspace.points()) == 6 and workspace.frames()
