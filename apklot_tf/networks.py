@@ -69,7 +69,7 @@ def paper_unet(widths: tuple[int, ...] = PAPER_WIDTHS, blocks: int = 3) -> Any:
 def fast_unet(outputs: int) -> Any:
     """A MobileNet encoder and a thin decoder that never works at full resolution."""
     images = keras.Input((None, None, 3), name="images")
-    *skips, x = encoder(images, deepest_stride=32)
+    *skips, x = encoder(images)
     for width, skip in zip(_FAST_DECODER_WIDTHS, skips[::-1], strict=True):
         x = ResizeLike()([conv_block(x, width, 1, relu=False), skip])
         x = keras.layers.Add()([x, conv_block(skip, width, 1, relu=False)])

@@ -12,24 +12,62 @@ from parksight_core.crops import Cropper, CropRule
 from parksight_core.learning import lighting
 from parksight_core.lots import click_sides
 
-_HABITS = {"polygon": 0.5, "box": 0.17, "tight box": 0.18, "click": 0.15}
+_HABITS = {"polygon": 0.45, "box": 0.13, "part of the car": 0.3, "click": 0.12}
+_SPACE_M, _CAR_HEIGHT_M = np.array([2.5, 5.0]), 1.4
 
 
-def _as_marked(outlines: Array, clicks: Array, rng: np.random.Generator) -> Array:
-    """Each outline as someone with a random habit, and a less than steady hand, would mark it."""
-    count, centres = len(outlines), outlines.mean(axis=1)
-    side = np.sqrt(geometry.signed_area(outlines))
+def _car_axes(outlines: Array) -> Array:
+    """For each space, three vectors in the picture: across it, along it, and up by a car's height.
+
+    Of the two ways that a 2.5 x 5 m space could lie, the one that needs less foreshortening wins.
+    """
+    sides = geometry.edges(outlines)
+    sides = (sides[:, :2] - sides[:, 2:]) / 2
+    options = np.stack([sides, sides[:, ::-1]], axis=1)
+    most, least = np.moveaxis(np.linalg.svd(options / _SPACE_M[:, None], compute_uv=False), -1, 0)
+    best = np.arange(len(outlines)), (least / most).argmax(axis=1)
+    height = _CAR_HEIGHT_M * np.sqrt(most[best] ** 2 - least[best] ** 2)
+    return np.concatenate([options[best], height[:, None, None] * [0, -1]], axis=1)
+
+
+def _hidden_by_cars(outlines: Array, labels: Array, axes: Array) -> Array:
+    """The empty spaces in whose middle the camera sees a neighbour's car."""
+    middles = outlines.mean(axis=1) + 0.4 * axes[:, 2]
+    hidden = np.zeros(len(outlines), bool)
+    for footprint, up in zip(
+        geometry.grown(outlines, 0.85)[labels == 1], axes[labels == 1, 2], strict=True
+    ):
+        for share in (0, 0.5, 1):
+            hidden |= geometry.contains(footprint + share * up, middles)
+    return hidden & (labels == 0)
+
+
+def _as_marked(
+    outlines: Array, axes: Array, clicks: Array, hidden: Array, rng: np.random.Generator
+) -> Array:
+    """Each outline as someone with a random habit, and a less than steady hand, would mark it.
+
+    Squares and clicks go where the car would be seen. Only a polygon can say that a space is
+    empty when a neighbour's car is all that shows in it.
+    """
+    count, side = len(outlines), np.sqrt(geometry.signed_area(outlines))
+
+    def on_the_car(across: float, along: float) -> Array:
+        place = rng.uniform([-across, -along, 0.1], [across, along, 0.7], (count, 3))
+        return outlines.mean(axis=1) + (place[..., None] * axes).sum(axis=1)
+
+    habits = np.where(hidden, 0, rng.choice(len(_HABITS), count, p=list(_HABITS.values())))
     marked = np.stack(
         [
             outlines,
             geometry.bounding_boxes(outlines),
-            geometry.squares(centres, side * rng.uniform(0.55, 1.1, count)),
-            geometry.squares(centres, clicks),
+            geometry.squares(on_the_car(0.12, 0.33), side * rng.uniform(0.45, 1.15, count)),
+            geometry.squares(on_the_car(0.08, 0.15), clicks),
         ]
-    )[rng.choice(len(_HABITS), count, p=list(_HABITS.values())), np.arange(count)]
+    )[habits, np.arange(count)]
     # Slips are measured within the true space, so that they never land on a neighbour.
-    slip = np.clip(rng.normal(0, 0.08, (count, 2, 1)), -0.2, 0.2)
-    shift = (slip * geometry.edges(outlines)[:, :2]).sum(axis=1, keepdims=True)
+    slip = np.clip(rng.normal(0, 0.07, (count, 2, 1)), -0.18, 0.18)
+    shift = (slip * axes[:, :2]).sum(axis=1, keepdims=True)
     marked = geometry.grown(marked, np.exp(rng.normal(0, 0.12, (count, 1, 1)))) + shift
     shortest = np.linalg.norm(geometry.edges(marked), axis=-1).min(axis=1)[:, None, None]
     shaky = marked + shortest * rng.normal(0, 0.06, (count, 4, 2))
@@ -39,7 +77,7 @@ def _as_marked(outlines: Array, clicks: Array, rng: np.random.Generator) -> Arra
 def _with_branches(crop: Array, rng: np.random.Generator) -> Array:
     """Twigs, poles or foliage between the camera and the space."""
     side, picture = len(crop), crop.copy()
-    if rng.random() < 0.5:
+    if rng.random() < 0.35:
         bark = tuple(float(v) for v in rng.uniform(15, 120) * np.array([1.1, 1, 0.85]))
         for number in range(rng.integers(1, 14)):
             path = rng.uniform(0, side, 2) + np.cumsum(rng.normal(0, side / 3.5, (3, 2)), axis=0)
@@ -48,10 +86,10 @@ def _with_branches(crop: Array, rng: np.random.Generator) -> Array:
         return picture
     clumps = lighting.blotches(side, int(rng.integers(2, 5)), rng)
     leaves = lighting.blotches(side, int(rng.integers(side // 5, side // 2)), rng)
-    density = clumps + rng.uniform(0.2, 1) * leaves
-    hidden = np.quantile(density[::4, ::4], rng.uniform(0.45, 0.9))
-    cover = np.clip((density - hidden) * 4, 0, 1).astype(np.float32)
-    green = rng.uniform(30, 140) * np.array([rng.uniform(0.65, 1.2), 1, rng.uniform(0.4, 0.85)])
+    density = clumps + rng.uniform(0.2, 1.5) * leaves
+    hidden = np.quantile(density[::4, ::4], rng.uniform(0.35, 0.85))
+    cover = np.clip((density - hidden) * rng.uniform(1.5, 5), 0, 1).astype(np.float32)
+    green = rng.uniform(30, 140) * np.array([rng.uniform(0.65, 1.4), 1, rng.uniform(0.4, 0.85)])
     texture = 1 + rng.uniform(0.15, 0.45) * lighting.blotches(side, side // 2, rng)
     foliage = np.clip(texture[..., None] * green.astype(np.float32), 0, 255).astype(np.uint8)
     return cv2.blendLinear(foliage, picture, cover, 1 - cover)
@@ -60,9 +98,9 @@ def _with_branches(crop: Array, rng: np.random.Generator) -> Array:
 def weathered(crop: Array, rng: np.random.Generator) -> Array:
     if rng.random() < 0.3:
         crop = lighting.with_shadow(crop, rng)
-    if rng.random() < 0.25:
+    if rng.random() < 0.35:
         crop = _with_branches(crop, rng)
-    return lighting.degraded(lighting.recoloured(crop, rng, grey=0.15, dark=0.15), rng, 0.3)
+    return lighting.degraded(lighting.recoloured(crop, rng, grey=0.2, dark=0.2), rng, 0.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +111,13 @@ class Scene:
     outlines: Array
     labels: Array
     click_sides: Array
+    car_axes: Array
+    hidden: Array
 
     @classmethod
     def of(cls, image: Array, outlines: Array, labels: Array) -> "Scene":
-        return cls(image, outlines, labels, click_sides(outlines.mean(axis=1), size_of(image)))
+        clicks, axes = click_sides(outlines.mean(axis=1), size_of(image)), _car_axes(outlines)
+        return cls(image, outlines, labels, clicks, axes, _hidden_by_cars(outlines, labels, axes))
 
 
 @dataclass
@@ -92,9 +133,9 @@ class HabitSampler:
     def __post_init__(self) -> None:
         self._scenes = [scene for site in self.sites for scene in site]
         self._scene_of = np.repeat(range(len(self._scenes)), [len(s.labels) for s in self._scenes])
-        self._outlines, self._labels, self._clicks = (
+        self._labels, *self._marks = (
             np.concatenate([getattr(scene, column) for scene in self._scenes])
-            for column in ("outlines", "labels", "click_sides")
+            for column in ("labels", "outlines", "car_axes", "click_sides", "hidden")
         )
         chances = []
         for site, share in zip(self.sites, self.shares, strict=True):
@@ -107,7 +148,8 @@ class HabitSampler:
     def __call__(self, step: int) -> tuple[Array, Array]:
         rng = np.random.default_rng([self.seed, step])
         chosen = np.searchsorted(self._cumulative, rng.uniform(0, self._cumulative[-1], self.batch))
-        windows = self.rule.windows(_as_marked(self._outlines[chosen], self._clicks[chosen], rng))
+        outlines, axes, clicks, hidden = (column[chosen] for column in self._marks)
+        windows = self.rule.windows(_as_marked(outlines, axes, clicks, hidden, rng))
         turns = np.where(rng.random(self.batch) < 0.25, rng.integers(4, size=self.batch), 0)
         windows = geometry.starting_at(windows, turns)
         mirrored = rng.random((self.batch, 1, 1)) < 0.5

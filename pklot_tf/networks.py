@@ -23,10 +23,20 @@ def three_conv() -> Any:
     return keras.Model(crops, layers.Dense(2, "softmax", **decay)(x), name="three_conv")
 
 
+@keras.saving.register_keras_serializable("parksight")
+class EvenExposure(keras.layers.Layer):  # type: ignore[misc]
+    """Scale each crop to about the same mean brightness, so that dusk looks like noon."""
+
+    def call(self, crops: Any) -> Any:
+        mean = keras.ops.mean(keras.ops.mean(crops, (1, 2), keepdims=True), 3, keepdims=True)
+        root = keras.ops.rsqrt((mean + 6) / 115)  # int8 LiteRT has this, but no division
+        return crops * (root * root)
+
+
 def context_net(size: int) -> Any:
     """The bundled model's network. Its head knows where in the crop each feature lies."""
     crops = keras.Input((size, size, 3), name="crops")
-    x = encoder(crops, deepest_stride=16)[-1]
+    x = encoder(EvenExposure()(crops), last_blocks=2)[-1]
     x = conv_block(x, 192, 1)
     x = keras.layers.DepthwiseConv2D(
         x.shape[1], depthwise_initializer=keras.initializers.Constant(1 / x.shape[1] ** 2)

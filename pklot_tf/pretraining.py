@@ -31,10 +31,10 @@ _SMOOTHING = 0.04
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 5000
+    steps: int = 4000
     size: int = 64
-    context: float = 1.8
-    rate: float = 2e-3
+    context: float = 2.0
+    rate: float = 1e-3
     hold_out_one_in: int = 10
     pretrained: bool = True
     seed: int = 0
@@ -94,6 +94,13 @@ def _calibrate(model: Any, checks: Sequence[tuple[float, Array, Array]]) -> floa
     return temperature
 
 
+def _round_kernels(model: Any) -> None:
+    """To bfloat16, which is finer than the int8 that runs, and halves the compressed file."""
+    for weights in model.trainable_variables:
+        if weights.ndim == 4:
+            weights.assign(keras.ops.cast(keras.ops.cast(weights, "bfloat16"), "float32"))
+
+
 def _smoothed_loss(labels: Any, probabilities: Any) -> Any:
     targets = keras.ops.one_hot(labels, 2) * (1 - _SMOOTHING) + _SMOOTHING / 2
     return networks.soft_label_loss(targets, probabilities)
@@ -147,5 +154,6 @@ def pretrain(
         history = fitting.fit(run.folder, trainer, epochs, batches, validate)
         temperature = _calibrate(model, [(s.share, p.labels, predict(p.crops)) for s, p in held])
         run.metrics = {"temperature": temperature, **history[-1], "history": history}
+        _round_kernels(model)
         save_model(run, model, card_for(rule, list(cameras), int8=True), examples)
     return run.metrics

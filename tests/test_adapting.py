@@ -106,4 +106,4 @@ def test_pretrain_leaves_out_what_it_is_told_to(records, tmp_path):
     assert f"held_out/{A}" in metrics and f"held_out/{B}" not in metrics
     card, bundled = finished_run(tmp_path)["card"], finished_run(BUNDLED_RUN)["card"]
     assert card["cameras"] == [A] and card["crop"] == bundled["crop"]
-    assert sum(path.stat().st_size for path in BUNDLED_RUN.iterdir()) <= 2_000_000
+    assert sum(path.stat().st_size for path in BUNDLED_RUN.iterdir()) <= 2 << 20

@@ -1,5 +1,6 @@
 """`parksight export`, `serve` and `demo`"""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ def export(run: str, kind: str, out: Path, int8: bool) -> None:
     folder = model_location(run, BUNDLED_RUN)
     finished_run(folder)
     check_not_input([out], folder.glob("model.*"))
+    for layers in ("pklot_tf.networks", "apklot_tf.networks"):
+        import_module(layers)  # registers our own layers, which Keras needs to load a model
     from parksight_core.learning.export import export_litert, export_saved_model
 
     if kind == "litert":

@@ -47,10 +47,10 @@ def load_keras(run: Path) -> Any:
 
 
 def save_keras(model: Any, path: Path) -> None:
-    """Compressed, which Keras reads but does not do: a small model is a quarter HDF5 padding."""
+    """Compressed, which Keras reads but does not do; it keeps the bundled model small."""
     with tempfile.TemporaryDirectory() as folder, atomic(path) as scratch:
         model.save(plain := Path(folder, KERAS_FILE))
-        packed = zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        packed = zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED)
         with zipfile.ZipFile(plain) as source, packed:
             for name in source.namelist():
                 packed.writestr(name, source.read(name))

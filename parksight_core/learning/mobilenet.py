@@ -51,8 +51,8 @@ def _stage(x: Any, index: int, width: int, blocks: tuple[tuple[int, int, int], .
     return x
 
 
-def encoder(pictures: Any, deepest_stride: int) -> list[Any]:
-    """Features at strides 4, 8, 16 and, if asked for, 32, from RGB in 0..255."""
+def encoder(pictures: Any, last_blocks: int = len(_STRIDE_32)) -> list[Any]:
+    """Features at strides 4, 8, 16 and 32 (after `last_blocks` blocks), from RGB in 0..255."""
     x = keras.layers.Rescaling(1 / 57.6, -114.5 / 57.6)(pictures)  # ImageNet's mean and spread
     x = conv_block(x, 32, 3, 2, name="conv_stem")
     features = []
@@ -61,8 +61,7 @@ def encoder(pictures: Any, deepest_stride: int) -> list[Any]:
         x = conv_block(x, width, 1, name=f"blocks.{index}.1")
         features.append(x)
     features.append(_stage(features[-1], 2, 96, _STRIDE_16))
-    if deepest_stride == 32:
-        features.append(_stage(features[-1], 3, 128, _STRIDE_32))
+    features.append(_stage(features[-1], 3, 128, _STRIDE_32[:last_blocks]))
     return features
 
 
