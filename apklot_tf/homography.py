@@ -15,7 +15,7 @@ from parksight_core.arrays import Array, Size
 from parksight_core.console import log
 from parksight_core.errors import ParksightError, reading
 from parksight_core.files import read_json
-from parksight_core.limits import MAX_COORDINATE, MAX_POINT_PAIRS
+from parksight_core.limits import MAX_COORDINATE, MAX_POINT_PAIRS, MAX_POINTS_BYTES
 from parksight_core.tables import read_table, write_table
 
 COLUMNS = ("satellite_x", "satellite_y", "camera_x", "camera_y")
@@ -65,7 +65,7 @@ class Homography:
 
 def read_points(path: Path) -> Array:
     """One row of COLUMNS for each pair."""
-    rows = read_table(path, COLUMNS)
+    rows = read_table(path, COLUMNS, MAX_POINTS_BYTES)
     return np.array([[row.number(column) for column in COLUMNS] for row in rows]).reshape(-1, 4)
 
 

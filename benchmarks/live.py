@@ -1,6 +1,7 @@
 """From a decoded frame to states, picture checks included, beside YOLO11n's network alone."""
 
 import subprocess
+import threading
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from common import frames_of, parksight, parser, scratch, seconds_of
 
 from parksight import Lot, Monitor
 from parksight.live.recordings import Frame
-from parksight.live.watching import Debouncer
+from parksight.live.watching import Camera, watch_cameras
 from parksight.lot_formats import import_lot
 from parksight_core.images import read_image, write_image
 from parksight_core.lots import Space
@@ -60,13 +61,19 @@ def tiled_4k(lot, image, path):
     return Lot((3840, 2160), tuple(spaces), reference=path), large
 
 
-def memory_over(frames, lot, images):
-    monitor, steady = Monitor(lot), Debouncer(len(lot.spaces), 3)
+def memory_over(count, lot, images):
+    """Through all that `watch` runs after decoding."""
     clips = [[with_noise(image) for _ in range(3)] for image in images]
-    for number in range(frames + 1):
-        image = clips[number // 100 % len(clips)][number % 3]
-        steady(monitor.read_frame(Frame("", image, number / 25)), number / 25)[0].to_json()
-        if number in (frames // 100, frames // 2, frames):
+
+    class Replay(Camera):
+        def frames(self, stop):
+            return (
+                Frame("", clips[n // 100 % len(clips)][n % 3], n / 25) for n in range(count + 1)
+            )
+
+    for number, update in enumerate(watch_cameras([Replay("", lot)], threading.Event())):
+        update.change_lines()
+        if number in (count // 100, count // 2, count):
             print(f"after {number} frames: {psutil.Process().memory_info().rss / 1e6:.1f} MB")
 
 

@@ -10,13 +10,16 @@ from common import frames_of, parser, scratch
 from parksight import Lot, Monitor
 from parksight.lot_formats import import_lot
 from parksight_core.images import read_image, write_image
-from parksight_core.lots import Space, divide_row
+from parksight_core.lots import Space
+from parksight_core.rows import divide_row
 from pklot_tf.datasets.pklot import read_spaces
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import browsing
 
-ROWS = [(1, 5), (6, 22), (23, 27), (28, 44), (45, 49), (50, 66), (67, 71), (72, 88), (89, 100)]
+# Rows break at the footpath, and the long ones are marked in two halves.
+_ENDS = [5, 14, 22, 27, 36, 44, 49, 58, 66, 71, 80, 88, 94, 100]
+ROWS = [(before + 1, last) for before, last in zip([0, *_ENDS], _ENDS, strict=False)]
 FRAME_TIMES = """() => { window.gaps = []; let last = performance.now();
   const tick = (now) => { gaps.push(now - last); last = now; requestAnimationFrame(tick); };
   requestAnimationFrame(tick); }"""

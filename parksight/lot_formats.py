@@ -55,7 +55,7 @@ def _parkinglot_yaml(path: Path) -> _Found:
         # Aliases can blow a small file up to gigabytes, and this format has none.
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.CBaseLoader)):
             raise ParksightError("YAML aliases are not accepted")
-        entries = yaml.load(text, yaml.CBaseLoader)  # all text: the id 010 must not become 8
+        entries = yaml.load(text, yaml.CBaseLoader) or []  # all text: the id 010 must not become 8
     except yaml.YAMLError as error:
         raise ParksightError(f"not valid YAML: {error}") from error
     check_space_count(len(entries))
@@ -130,8 +130,10 @@ def _coco(document: dict[str, Any], path: Path, image: Path | None) -> _Found:
 def _acpds(document: dict[str, Any], image: Path | None) -> _Found:
     photos = list(acpds.photos(document))
     corners = photos[_pick([name for _, name, _, _ in photos], image)][2]
-    size = size_of(read_image(image)) if image else None
-    return _Found(_numbered("polygon", corners * (size or 1)), size)
+    if image is None:
+        raise ParksightError("its corners are fractions of a photo; give that with --image")
+    size = size_of(read_image(image))
+    return _Found(_numbered("polygon", corners * size), size)
 
 
 def _json(path: Path, image: Path | None) -> _Found:

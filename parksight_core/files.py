@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,27 +30,28 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
         raise ParksightError(f"{path}: {error.strerror}") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ParksightError(
             f"{path}: not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')"
         ) from error
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, limit: int = MAX_TEXT_BYTES) -> Any:
     try:
-        return json.loads(read_bytes(path))
+        return json.loads(read_bytes(path, limit))
     except (ValueError, RecursionError) as error:
         raise ParksightError(f"{path}: not valid JSON: {error}") from error
 
 
 def check_version(document: Mapping[str, Any], newest: int, source: object) -> None:
     version = document.get("version") if isinstance(document, Mapping) else None
-    if not isinstance(version, int) or version < 1:
+    number = re.fullmatch(r"([1-9]\d*)(\.0)?", str(version))  # editors also write 1.0 and "1"
+    if not number:
         raise ParksightError(f'{source}: no format version; expected "version": {newest}')
-    if version > newest:
+    if int(number[1]) > newest:
         raise ParksightError(
             f"{source}: format version {version} is newer than this Parksight reads "
             f"({newest}); upgrade Parksight"
@@ -123,6 +125,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _in_counting_order(path: Path) -> tuple[str, str]:
+    """frame2 before frame10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)), str(path)
+
+
 def _leads_back(folder: Path) -> bool:
     return folder.is_symlink() and folder.parent.resolve().is_relative_to(folder.resolve())
 
@@ -144,7 +151,7 @@ def files_under(folder: Path, suffixes: Iterable[str], skip: str = "") -> list[P
             for name in names
             if name.lower().endswith(wanted) and not name.startswith(".")
         ]
-    return sorted(found)
+    return sorted(found, key=_in_counting_order)
 
 
 def written_from(file: Path, target: Path) -> str:

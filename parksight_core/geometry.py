@@ -138,3 +138,8 @@ def fixed_point(outline: Array) -> Array:
 def contains(quad: Array, points: Array) -> Array:
     """Which points lie inside a clockwise convex quad."""
     return cross(edges(quad), points[:, None] - quad).min(axis=1) >= 0
+
+
+def is_crossed(quad: Array) -> bool:
+    sides = edges(quad)
+    return int((cross(sides, np.roll(sides, -1, axis=0)) > 0).sum()) == 2

@@ -21,7 +21,7 @@ from parksight_core.files import (
     written_from,
 )
 from parksight_core.images import check_pixels
-from parksight_core.limits import MAX_COORDINATE, MAX_CORNERS, MAX_SPACES
+from parksight_core.limits import MAX_COORDINATE, MAX_CORNERS, MAX_LOT_BYTES, MAX_SPACES
 
 LOT_VERSION = 1
 SQUARE_SIZE = 32
@@ -59,7 +59,7 @@ class Space:
         elif mark == "polygon" and points.shape[1:] == (2,) and 3 <= len(points) <= MAX_CORNERS:
             if len(points) > 4 and (points[0] == points[-1]).all():
                 points = points[:-1]
-            if len(points) == 4 and _is_crossed(points):
+            if len(points) == 4 and geometry.is_crossed(points):
                 points = geometry.clockwise(points)
         else:
             raise ParksightError(wrong)
@@ -71,11 +71,6 @@ class Space:
             "id": self.id,
             self.mark: (points if self.mark == "polygon" else points.ravel()).tolist(),
         }
-
-
-def _is_crossed(quad: Array) -> bool:
-    sides = geometry.edges(quad)
-    return int((geometry.cross(sides, np.roll(sides, -1, axis=0)) > 0).sum()) == 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +162,7 @@ class Lot:
 
     @classmethod
     def load(cls, path: str | Path) -> "Lot":
-        lot = cls.from_json(read_json(Path(path)), Path(path))
+        lot = cls.from_json(read_json(Path(path), MAX_LOT_BYTES), Path(path))
         return lot if lot.name else replace(lot, name=Path(path).stem)
 
     def to_json(self, path: Path) -> dict[str, Any]:
@@ -207,19 +202,6 @@ def click_sides(centres: Array, image_wh: Size, square_size: float | None = None
     if square_size:
         return np.clip(sides, 0.75 * square_size, 3 * square_size)
     return np.clip(sides, 8, max(8, image_wh[0] / 8))
-
-
-def divide_row(corners: Array, count: int, depth: int = 1) -> Array:
-    """Spaces that are equal on the ground, so the far ones come out smaller.
-
-    The row runs from the first of its four corners to the second; `depth` 2 is a double row.
-    """
-    corners = corners[[0, 1, 3, 2]] if _is_crossed(corners) else corners
-    if _is_crossed(corners) or not geometry.is_convex(geometry.clockwise(corners)):
-        raise ParksightError("click a row's four corners in order, going round it")
-    cells = np.array([(along, deep) for deep in range(depth) for along in range(count)])
-    shares = (geometry.UNIT_SQUARE + cells[:, None]) / (count, depth)
-    return geometry.transform(geometry.unit_square_to(corners), shares)
 
 
 def check_space_count(count: int) -> None:

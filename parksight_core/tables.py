@@ -12,6 +12,7 @@ from typing import Protocol
 
 from parksight_core.errors import ParksightError
 from parksight_core.files import atomic, read_text
+from parksight_core.limits import MAX_TEXT_BYTES
 
 _HEADER_WITHIN_LINES = 20
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -43,9 +44,9 @@ class Row:
         return float(text.replace(",", "."))
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+def read_table(path: Path, required: Sequence[str], limit: int = MAX_TEXT_BYTES) -> list[Row]:
     """Read the rows under the header that has the `required` columns."""
-    text = read_text(path)
+    text = read_text(path, limit)
     try:
         for delimiter in ",;\t":
             reader = csv.reader(
@@ -55,7 +56,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
                 header = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
                 if set(required) <= set(header):
                     lines = ((reader.line_num, cells) for cells in reader)
-                    return _rows(path, header, lines, "," if delimiter == ";" else ".")
+                    return _rows(path, header, lines, delimiter)
                 if reader.line_num > _HEADER_WITHIN_LINES:
                     break
     except csv.Error as error:
@@ -64,20 +65,28 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
 
 
 def _rows(
-    path: Path, header: list[str], lines: Iterable[tuple[int, list[str]]], decimal_mark: str
+    path: Path, header: list[str], lines: Iterable[tuple[int, list[str]]], delimiter: str
 ) -> list[Row]:
     repeated = {name for name in header if name and header.count(name) > 1}
     if repeated:
         raise ParksightError(f"{path}: the column {min(repeated)} appears twice")
-    rows = []
+    rows = {}
     for line, cells in lines:
         place = f"{path}, line {line}"
         values = [_unescape(cell.strip()) for cell in cells]
         if any(values[len(header) :]):
             raise ParksightError(f"{place}: {len(values)} cells under {len(header)} columns")
         if any(values):
-            rows.append(Row(place, dict(zip(header, values, strict=False)), decimal_mark))
-    return rows
+            rows[place] = dict(zip(header, values, strict=False))
+    mark = _decimal_mark((cell for cells in rows.values() for cell in cells.values()), delimiter)
+    return [Row(place, cells, mark) for place, cells in rows.items()]
+
+
+def _decimal_mark(cells: Iterable[str], delimiter: str) -> str:
+    """As the numbers that cannot be thousands show it, or else as the delimiter suggests."""
+    plain = (c for c in cells if _NUMBER.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c))
+    shown = {mark for cell in plain for mark in ".," if mark in cell}
+    return shown.pop() if len(shown) == 1 else "," if delimiter == ";" else "."
 
 
 def _escape(cell: object) -> object:

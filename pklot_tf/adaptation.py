@@ -17,10 +17,9 @@ from parksight_core.learning.export import load_keras, save_model
 from parksight_core.learning.runs import LITERT_FILE, open_run
 from pklot_tf import networks, scores
 from pklot_tf.classifier import Classifier
-from pklot_tf.habits import weathered
+from pklot_tf.habits import calibration_crops, weathered
 from pklot_tf.pseudo_labels import pseudo_labels
 from pklot_tf.survey import Survey
-from pklot_tf.training import CALIBRATION_CROPS
 from pklot_tf.tuning import GUARD_KEEPS, Tuner, blended
 
 FOLDS = 3
@@ -44,8 +43,7 @@ class _Lesson:
 
     def __call__(self, step: int) -> tuple[Array, Array]:
         rng = np.random.default_rng([*self.seed, step])
-        share = _LABELLED_IN_BATCH if len(self.guessed[0]) else _BATCH
-        share = min(share, len(self.labelled[0])) if len(self.guessed[0]) else share
+        share = min(_LABELLED_IN_BATCH, len(self.labelled[0])) if len(self.guessed[0]) else _BATCH
         draws = [
             _even_draw(*self.labelled, share, rng),
             _even_draw(*self.guessed, _BATCH - share, rng),
@@ -91,7 +89,7 @@ def learn(
     rows: Array,
     labels: Array,
     seed: int,
-    advance: Callable[[int], object] = lambda steps: None,
+    advance: Callable[[int], object] = lambda done: None,
 ) -> Array:
     """Leave the adapted weights in the tuner's model.
 
@@ -102,18 +100,20 @@ def learn(
     folds, looks = _folds(labels, seed), seen.looks()
     unseen, tuned = np.zeros(len(rows)), []
 
-    def epochs(lesson: _Lesson) -> Iterator[tuple[float, Any]]:
+    def epochs(lesson: _Lesson, fold: int) -> Iterator[tuple[float, Any]]:
         for part, factor in enumerate((0.6, 1.0, 0.5)):
             steps = range(part * STEPS // 3, (part + 1) * STEPS // 3)
             yield RATE * factor, fitting.generated_batches(lesson, steps)
-            advance(len(steps))
+            advance(fold * STEPS + steps.stop)
 
     for fold in range(FOLDS):
         held = folds == fold
         taught = rows[~held], labels[~held]
         guessed = pseudo_labels(seen.spaces, looks, seen.guesses, *taught, leave_out=rows)
         if len(taught[0]) or len(guessed[0]):
-            tuner.tune(epochs(_Lesson(seen.crops, taught, guessed, (seed, fold))), guarded=True)
+            tuner.tune(
+                epochs(_Lesson(seen.crops, taught, guessed, (seed, fold)), fold), guarded=True
+            )
         tuned.append(tuner.model.get_weights())
         if held.any():
             unseen[held] = tuner.predict(seen.crops[rows[held]])[:, 1]
@@ -166,12 +166,10 @@ def adapt(
     }
     with open_run(out, settings, overwrite) as run:
         with progress_bar("Adapting", FOLDS * STEPS, "steps") as bar:
-            done = []
 
-            def advance(steps: int) -> None:
-                done.append(steps)
-                bar.update(steps)
-                report(sum(done) / (FOLDS * STEPS))
+            def advance(done: int) -> None:
+                bar.update(done - bar.n)
+                report(done / (FOLDS * STEPS))
 
             unseen = learn(tuner, seen, rows, labels, seed, advance)
         rng = np.random.default_rng(seed)
@@ -181,9 +179,7 @@ def adapt(
             agreement = scores.accuracy(guesses[sure] >= 0.5, tuner.predict(seen.crops[sure])[:, 1])
         reason = _verdict(labels, guesses[rows], unseen, agreement)
         card = {**classifier.card, "cameras": sorted({*classifier.card["cameras"], name})}
-        # Varied, so that int8 ranges also cover the nights and storms that these frames lack.
-        picks = rng.integers(len(seen.crops), size=CALIBRATION_CROPS)
-        calibration = np.stack([weathered(crop, rng) for crop in seen.crops[picks]])
+        calibration = calibration_crops(seen.crops, seed)
         if reason:
             tuner.model.set_weights(tuner.base)
             save_model(

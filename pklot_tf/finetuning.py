@@ -17,8 +17,9 @@ from pklot_tf.classifier import Classifier
 from pklot_tf.evaluation import evaluate
 from pklot_tf.examples import Samples, load_samples
 from pklot_tf.feeding import epoch_batches
+from pklot_tf.habits import calibration_crops
 from pklot_tf.splits import sample_count
-from pklot_tf.training import CALIBRATION_CROPS, paper_optimizer, rate_at
+from pklot_tf.training import paper_optimizer, rate_at
 from pklot_tf.tuning import Tuner
 
 
@@ -71,7 +72,7 @@ def finetune(
     with open_run(out, settings, overwrite) as run:
         tune_on(tuner, samples, seed, guarded, epochs)
         card = {**classifier.card, "cameras": sorted({*sources, camera})}
-        save_model(run, tuner.model, card, samples.crops[:CALIBRATION_CROPS])
+        save_model(run, tuner.model, card, calibration_crops(samples.crops, seed))
         after = evaluate(Classifier.load(run.folder / LITERT_FILE), records)
         run.metrics = {"target": camera, "sources": sources, "before": before, "after": after}
         for step, figures in ((0, before), (epochs, after)):

@@ -103,6 +103,12 @@ def weathered(crop: Array, rng: np.random.Generator) -> Array:
     return lighting.degraded(lighting.recoloured(crop, rng, grey=0.2, dark=0.2), rng, 0.3)
 
 
+def calibration_crops(crops: Array, seed: int) -> Array:
+    """Varied, so that int8 ranges also cover the nights and storms that these crops lack."""
+    rng = np.random.default_rng(seed)
+    return np.stack([weathered(crop, rng) for crop in crops[rng.integers(len(crops), size=256)]])
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     """A decoded frame and its labelled spaces."""

@@ -20,11 +20,11 @@ from pklot_tf import MAX_EPOCHS, STATES, networks, scores
 from pklot_tf.classifier import card_for
 from pklot_tf.examples import Samples, load_samples
 from pklot_tf.feeding import epoch_batches
+from pklot_tf.habits import calibration_crops
 
 FIRST_RATE, LAST_RATE = 1e-3, 5e-4
 PATIENCE = 5
 _LANES = 2
-CALIBRATION_CROPS = 256
 
 
 def paper_optimizer() -> Any:
@@ -102,5 +102,5 @@ def train(
         fitting.log_pictures(run.folder, "sample crops", sheet[None])
         matrix = charts.confusion_picture(np.array(result["confusion"]), STATES)
         fitting.log_pictures(run.folder, "confusion matrix", matrix[None], len(history))
-        save_model(run, model, card_for(rule, cameras), training.crops[:CALIBRATION_CROPS])
+        save_model(run, model, card_for(rule, cameras), calibration_crops(training.crops, seed))
     return run.metrics

@@ -29,6 +29,7 @@ PICTURE = cv2.resize(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uin
         f"{HEADER}\n1.5,2,30,4.25\n",
         f"\ufeff{HEADER}\r\n1.5,2,30,4.25",
         f"{HEADER.replace(',', ';')}\n1,5;2;30;4,25\n;;;\n",
+        f"{HEADER.replace(',', ';')}\n1.500;2;30;4.25\n",
         f"sep=;\n{HEADER.replace(',', ';')}\n1,5;2;30;4,25\n",
         "My points\n\nSatellite X\tSATELLITE_Y\tcamera-x\tcamera_y\n\n1.5\t2\t30\t4.25\n",
         'camera_y, camera_x, note, satellite_x, satellite_y\n"4,25", 30, kerb, "1,5", 2\n',
@@ -43,6 +44,7 @@ def test_points_as_spreadsheets_save_them(tmp_path, text):
     ("content", "cause"),
     [
         (f'{HEADER}\n"1,234",2,3,4', "line 2.*thousands"),
+        (f"{HEADER.replace(',', ';')}\n1,234;2.5;3;4", "line 2.*thousands"),
         (f"{HEADER}\n1,5,2,3,4", "line 2.*5 cells"),
         (f"{HEADER}\nnan,2,3,4", "line 2.*not a plain number"),
         (f"{HEADER}\n1,2,3", "line 2.*camera_y"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from parksight_core import geometry
 from parksight_core.crops import Cropper, CropRule
 from parksight_core.errors import ParksightError
-from parksight_core.lots import divide_row
+from parksight_core.rows import divide_row
 
 FRAME = np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8)
 nudges = st.lists(st.integers(-9, 9), min_size=8, max_size=8)
@@ -76,6 +76,15 @@ def test_a_row_is_divided_equally_on_the_ground():
     ground = np.array([(geometry.UNIT_SQUARE + np.array([i, 0])) * (2.5, 5) for i in range(8)])
     corners = geometry.transform(camera, geometry.UNIT_SQUARE * (20, 5))
     for clicked in (corners, corners[[0, 1, 3, 2]]):
-        assert np.allclose(divide_row(clicked, 8), geometry.transform(camera, ground))
+        assert np.allclose(divide_row(clicked, 8, level=False), geometry.transform(camera, ground))
     with pytest.raises(ParksightError, match="four corners"):
         divide_row(np.array([[0, 0], [1, 0], [2, 0], [3, 0.0]]), 2)
+
+
+def test_a_slip_at_the_end_of_a_long_row_does_not_shift_its_middle():
+    true = np.array([[100, 200], [900, 200], [920, 240], [80, 240.0]])
+    slipped = true + np.array([[0, 0], [0, -2], [0, 2], [0, 0]])
+    assert np.abs(divide_row(slipped, 20, level=False) - divide_row(true, 20)).max() > 15
+    assert np.abs(divide_row(slipped, 20) - divide_row(true, 20)).max() < 2
+    receding = np.array([[100, 200], [900, 260], [900, 310], [100, 370.0]])
+    assert np.allclose(divide_row(receding, 20), divide_row(receding, 20, level=False))

@@ -142,8 +142,7 @@ def test_import_from_other_tools(tmp_path, picture, name):
     lot = Lot.load(tmp_path / "lot.json")
     assert np.allclose(lot.outlines, [QUAD, BOX])
     assert (lot.image_size, lot.reference) == ((200, 100), picture)
-    if name != "acpds.json":
-        assert "--image" in refused("lot import", tmp_path / name, "--out", tmp_path / "other.json")
+    assert "--image" in refused("lot import", tmp_path / name, "--out", tmp_path / "other.json")
 
 
 def test_import_a_mask_one_pixel_too_large(tmp_path, picture):

@@ -83,7 +83,7 @@ def convert(as_json: bool, **arguments: Any) -> None:
     click.echo(f"Records are in {arguments['out']}; {len(records.skipped)} files skipped.")
 
 
-@pklot.command()
+@pklot.command(context_settings={"allow_extra_args": True})
 @options.records
 @click.option(
     "--camera", "cameras", multiple=True, required=True, help="Camera to train on; repeatable."
@@ -102,6 +102,7 @@ def train(records: Path, as_json: bool, **arguments: Any) -> None:
     """
     from parksight_core.learning.runs import check_destination
 
+    arguments["cameras"] += tuple(click.get_current_context().args)  # --camera A B
     opened = open_records(records)
     check_destination(arguments["out"], arguments["overwrite"])
     from pklot_tf.training import train

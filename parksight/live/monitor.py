@@ -20,7 +20,7 @@ from pklot_tf.classifier import Classifier
 
 FROZEN_AFTER_S = 30.0
 _SURE_WITHIN = 0.1  # of 0 or 1; for a space less sure, noise alone could change the state
-_CROPS_AT_ONCE = 250
+_CROPS_AT_ONCE = 100
 _FEWEST_FOR_FROZEN = 3
 
 
@@ -110,9 +110,12 @@ class Monitor:
             if self._is_frozen(glance, seconds):
                 return self.unknown(name, "the picture is frozen")
             stale &= self._needs_judging(glance)
-        for start in range(0, stale.sum(), _CROPS_AT_ONCE):
-            which = np.flatnonzero(stale)[start : start + _CROPS_AT_ONCE]
-            layout.probabilities[which] = self.classifier(layout.crop(image, which))
+        for start in range(0, len(stale), _CROPS_AT_ONCE):
+            part = slice(start, start + _CROPS_AT_ONCE)
+            if stale[part].any():
+                # A slice spares copying the sampling maps.
+                which = part if stale[part].all() else start + np.flatnonzero(stale[part])
+                layout.probabilities[which] = self.classifier(layout.crop(image, which))
         layout.probabilities[blind] = 0.5
         probabilities = layout.probabilities.copy()
         if seconds is None:

@@ -19,8 +19,9 @@ from parksight_core.arrays import Array, size_of
 from parksight_core.errors import ParksightError
 from parksight_core.images import encode_image, rescale
 from parksight_core.limits import MAX_COORDINATE, MAX_POINT_PAIRS
-from parksight_core.lots import Lot, divide_row
+from parksight_core.lots import Lot
 from parksight_core.report import data_url
+from parksight_core.rows import divide_row
 from pklot_tf import STATES
 from pklot_tf.labels import write_labels
 from pklot_tf.published import SECONDS_TO_MARK
@@ -47,6 +48,7 @@ class Row(BaseModel):
     corners: tuple[Point, Point, Point, Point] = Field(description="The first two run along it.")
     count: int = Field(ge=1, le=500)
     depth: int = Field(1, ge=1, le=2)
+    level: bool = Field(True, description="Put a slight sideways perspective down to the clicks.")
 
 
 class MarkingTime(BaseModel):
@@ -148,7 +150,9 @@ def save_lot(body: Spaces, session: Current, revision: Revision = None) -> dict[
 def divide(body: Row) -> dict[str, Any]:
     """Divide a row into equal spaces, in perspective."""
     return {
-        "polygons": divide_row(np.array(body.corners), body.count, body.depth).round(1).tolist()
+        "polygons": divide_row(np.array(body.corners), body.count, body.depth, body.level)
+        .round(1)
+        .tolist()
     }
 
 
@@ -211,7 +215,7 @@ def _match(session: Session, pairs: Array, revision: str) -> dict[str, Any]:
         "proposals": [
             {"id": name, "polygon": quad.round(1).tolist()}
             for name, quad in proposals.items()
-            if not geometry.contains(quad, lot.outlines.mean(axis=1)).any()
+            if not geometry.contains(geometry.grown(quad, 1.3), lot.outlines.mean(axis=1)).any()
         ],
     }
 

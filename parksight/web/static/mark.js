@@ -82,7 +82,12 @@ function cancelDraft() {
 }
 
 async function divideRow() {
-  const row = { corners: clicks, count: byId("row-count").valueAsNumber, depth: byId("row-double").checked ? 2 : 1 };
+  const row = {
+    corners: clicks,
+    count: byId("row-count").valueAsNumber,
+    depth: byId("row-double").checked ? 2 : 1,
+    level: byId("row-level").checked,
+  };
   rowPreview = (await call("POST", "row", row)).polygons;
   view.redraw();
   return rowPreview;

@@ -4,10 +4,10 @@ const STYLES = {
   empty: { stroke: "#56b4e9", fill: "#56b4e966" },
   occupied: { stroke: "#e69f00" },
   unknown: { stroke: "#ccc", dash: [4, 4] },
-  selected: { stroke: "#fff", width: 3 },
-  draft: { stroke: "#fff", fill: "#ffffff30" },
+  selected: { stroke: "#fff", width: 3, cased: true },
+  draft: { stroke: "#fff", fill: "#ffffff30", cased: true },
   block: { stroke: "#0072b2", fill: "#0072b255", width: 1.5 },
-  proposed: { stroke: "#fff", width: 1.5 },
+  proposed: { stroke: "#fff", width: 1.5, cased: true },
   rejected: { stroke: "#fff9", fill: "#0009", dash: [3, 4], width: 1 },
 };
 const MOST_NAMES = 300;
@@ -26,7 +26,7 @@ export function contains(points, [x, y]) {
 
 /** Each outline is a list of points; a single point is drawn as a disc. */
 export function drawOutlines(context, view, outlines, styleName) {
-  const { stroke, fill, dash = [], width = view.scale < 0.5 ? 1.25 : 2 } = STYLES[styleName];
+  const { stroke, fill, cased, dash = [], width = view.scale < 0.5 ? 1.25 : 2 } = STYLES[styleName];
   Object.assign(context, { strokeStyle: stroke, fillStyle: fill, lineWidth: width, lineJoin: "bevel" });
   context.setLineDash(dash);
   // A path for each: browsers fill many small shapes much faster than one with many parts.
@@ -37,6 +37,11 @@ export function drawOutlines(context, view, outlines, styleName) {
     else points.forEach((point) => context.lineTo(...point));
     context.closePath();
     if (fill) context.fill();
+    if (cased) {
+      // White alone would vanish on sunlit concrete.
+      Object.assign(context, { strokeStyle: "#000b", lineWidth: width + 2 }).stroke();
+      Object.assign(context, { strokeStyle: stroke, lineWidth: width });
+    }
     context.stroke();
   }
 }
