@@ -9,8 +9,10 @@ from apklot_tf.datasets import BLOCK_LABEL, Entry, find_dataset, read_entry
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
 from parksight_core.files import file_stamps, fingerprint, read_json
+from parksight_core.images import encode_image
 from parksight_core.labelme import shapes_of
 from parksight_core.learning import records
+from parksight_core.learning.encoding import encode_records
 from parksight_core.learning.records import Encoded, Records, Source
 
 # One dataset to a folder, under a fixed name, so that two split schemes can never meet.
@@ -18,8 +20,6 @@ GROUP = VIEW = "images"
 
 
 def _encode(entry: Entry, _: Sequence[str], label: str, metres_per_pixel: float) -> Encoded:
-    from apklot_tf.tiles import serialise_tile
-
     labelled = read_entry(entry, label)
     counts = {
         "images": 1,
@@ -28,7 +28,15 @@ def _encode(entry: Entry, _: Sequence[str], label: str, metres_per_pixel: float)
         "block_pixels": int(labelled.mask.sum()),
         "stalls": 0 if labelled.stalls is None else len(labelled.stalls),
     }
-    return Encoded({VIEW: serialise_tile(entry.id, labelled, metres_per_pixel)}, counts)
+    record = {
+        "id": entry.id,
+        "image": labelled.content,
+        "mask": encode_image(labelled.mask.astype("u1") * 255, ".png"),
+        "metres_per_pixel": float(metres_per_pixel),
+        "has_stalls": int(labelled.stalls is not None),
+        "stalls": [] if labelled.stalls is None else labelled.stalls.ravel().tolist(),
+    }
+    return Encoded({VIEW: encode_records(record)}, counts)
 
 
 def _check_label_is_used(entries: list[Entry], label: str) -> None:

@@ -1,15 +1,13 @@
-"""A labelled satellite image as it is stored in, and read from, the records."""
+"""A labelled satellite image as it is read from the records."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 
 from apklot_tf.conversion import GROUP, VIEW
-from apklot_tf.datasets import LabelledImage
 from parksight_core.arrays import Array
-from parksight_core.images import decode_image, encode_image
+from parksight_core.images import decode_image
 from parksight_core.learning import shards
 from parksight_core.learning.records import Records
 
@@ -30,18 +28,6 @@ class Tile:
     mask: Array
     metres_per_pixel: float
     stalls: Array | None
-
-
-def serialise_tile(name: str, labelled: LabelledImage, metres_per_pixel: float) -> Iterator[bytes]:
-    values = {
-        "id": name,
-        "image": labelled.content,
-        "mask": encode_image(labelled.mask.astype(np.uint8) * 255, ".png"),
-        "metres_per_pixel": metres_per_pixel,
-        "has_stalls": int(labelled.stalls is not None),
-        "stalls": [] if labelled.stalls is None else labelled.stalls.ravel().tolist(),
-    }
-    return shards.serialise(SCHEMA, values)
 
 
 def read_tiles(records: Records, *splits: str) -> Iterator[Tile]:

@@ -15,7 +15,7 @@ def main():
         )
         base = [
             "--camera",
-            "PUCPR",
+            "UFPR05",
             "--annotation",
             "polygon",
             "--epochs",
@@ -24,11 +24,11 @@ def main():
             work / "base",
         ]
         print(
-            "one epoch on PUCPR: {:.0f} s, {:.0f} MB".format(
+            "one epoch on UFPR05: {:.0f} s, {:.0f} MB".format(
                 *parksight("pklot train", work / "records", *base)
             )
         )
-        row = ["--base", work / "base", "--target", "UFPR05", "--runs", 1, "--out", work / "grid"]
+        row = ["--base", work / "base", "--target", "UFPR04", "--runs", 1, "--out", work / "grid"]
         print(
             "grid row, N = 50 to 50K: {:.0f} s, {:.0f} MB".format(
                 *parksight("pklot grid", work / "records", *row)

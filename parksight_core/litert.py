@@ -9,6 +9,7 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -60,24 +61,16 @@ def _read_model(path: Path) -> tuple[bytes, dict[str, Any]]:
     return content, card
 
 
-class LiteModel:
-    """A model and its card. Call it from one thread at a time."""
+class _Lane:
+    """An interpreter at one fixed batch size: resizing is slow, and a small batch stays cached."""
 
-    def __init__(self, path: Path, task: str, batch: int, threads: int | None = None) -> None:
+    def __init__(self, content: bytes, batch: int, threads: int) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
-        if path.is_dir():
-            finished_run(path)
-            path = path / LITERT_FILE
-        content, self.card = _read_model(path)
-        if self.card.get("task") != task:
-            raise ParksightError(f"{path}: this model is for {self.card.get('task')}, not {task}")
-        threads = threads or min(core_count(), _MOST_THREADS)
         with native_output_hidden():
             self._interpreter = Interpreter(model_content=content, num_threads=threads)
             details = self._interpreter.get_input_details()[0]
             self._input = details["index"]
-            # One fixed batch size: resizing is slow, and a small batch stays in the cache.
             self._batch = np.zeros((batch, *details["shape"][1:]), np.uint8)
             self._interpreter.resize_tensor_input(self._input, self._batch.shape)
             self._interpreter.allocate_tensors()
@@ -92,3 +85,29 @@ class LiteModel:
             self._interpreter.invoke()
             outputs.append(self._interpreter.get_tensor(self._output)[: len(part)])
         return np.concatenate(outputs)
+
+
+class LiteModel:
+    """A model and its card. Call it from one thread at a time.
+
+    Large pictures (`batch` 1) share the cores within each layer. Small crops cannot keep them
+    busy that way, so each core takes a share of the crops instead.
+    """
+
+    def __init__(self, path: Path, task: str, batch: int, threads: int | None = None) -> None:
+        if path.is_dir():
+            finished_run(path)
+            path = path / LITERT_FILE
+        content, self.card = _read_model(path)
+        if self.card.get("task") != task:
+            raise ParksightError(f"{path}: this model is for {self.card.get('task')}, not {task}")
+        threads = threads or min(core_count(), _MOST_THREADS)
+        lanes = 1 if batch == 1 else threads
+        self._batch, self._helpers = batch, ThreadPoolExecutor(lanes)
+        self._lanes = [_Lane(content, batch, threads // lanes) for _ in range(lanes)]
+
+    def __call__(self, pictures: Array) -> Array:
+        busy = min(len(self._lanes), max(-(-len(pictures) // self._batch), 1))
+        own, *others = zip(self._lanes, np.array_split(pictures, busy), strict=False)
+        pending = [self._helpers.submit(lane, share) for lane, share in others]
+        return np.concatenate([own[0](own[1]), *(future.result() for future in pending)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from parksight_core.errors import ParksightError, reading, some_of
 from parksight_core.files import file_stamps, fingerprint, read_bytes
 from parksight_core.images import decode_image
 from parksight_core.learning import records
+from parksight_core.learning.encoding import encode_records
 from parksight_core.learning.records import Encoded, Records, Source
 from parksight_core.limits import MAX_IMAGE_BYTES
 from pklot_tf import ANNOTATIONS, TASK
@@ -45,28 +47,39 @@ def _cropper(rule: CropRule, outlines: bytes, square_side: float) -> Cropper:
 
 
 def _encode(item: tuple[str, Frame], views: Sequence[str]) -> Encoded:
-    from pklot_tf.examples import serialise_crops, serialise_frame
-
     camera, frame = item
     content = read_bytes(frame.image, MAX_IMAGE_BYTES)
     image = decode_image(content, frame.image)
     with reading(frame.image, "a labelled frame"):
         marks = frame.marks(size_of(image))
     known = marks.labels != UNLABELLED
-    about = {"camera": camera, "frame": frame.image.name, "time": frame.time}
-    about["weather"] = frame.weather
-    examples = {FRAMES_VIEW: serialise_frame(about, content, marks, known)}
+    ids, labels = list(compress(marks.ids, known)), marks.labels[known].tolist()
+    about = {
+        "camera": camera,
+        "frame": frame.image.name,
+        "time": frame.time,
+        "weather": frame.weather,
+    }
+    whole = {
+        "image": content,
+        "spaces": ids,
+        "labels": labels,
+        "outlines": marks.outlines[known].ravel().tolist(),
+        "square_side": float(marks.square_side),
+    }
+    encoded = {FRAMES_VIEW: encode_records(about | whole)}
     for view in set(views) - {FRAMES_VIEW}:
         rule = CropRule(view)  # type: ignore[arg-type]
         crops = _cropper(rule, marks.outlines.tobytes(), marks.square_side)(image)
-        examples[view] = serialise_crops(about, crops, marks, known)
+        pixels = [crop.tobytes() for crop in compress(crops, known)]
+        encoded[view] = encode_records(about, space=ids, label=labels, pixels=pixels)
     counts = {
         "frames": 1,
         "empty": int((marks.labels == 0).sum()),
         "occupied": int((marks.labels == 1).sum()),
         "unlabelled": int((~known).sum()),
     }
-    return Encoded(examples, counts)
+    return Encoded(encoded, counts)
 
 
 def _plan(camera: Camera, source: Path, annotations: set[str], earlier: Records) -> Source:

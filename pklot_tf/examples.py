@@ -1,4 +1,4 @@
-"""Crops and frames as they are stored in, and read from, the records."""
+"""Crops and frames as they are read from the records."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -69,33 +69,6 @@ class StoredFrame:
         )
         spaces = np.array([name.encode() for name in self.marks.ids], object)
         return Samples(crops, self.marks.labels, weather, frame, spaces)
-
-
-def _ids(marks: Marks, known: Array) -> list[bytes]:
-    return [name.encode() for name, keep in zip(marks.ids, known, strict=True) if keep]
-
-
-def serialise_crops(
-    about: Mapping[str, str], crops: Array, marks: Marks, known: Array
-) -> Iterator[bytes]:
-    pixels = [crop.tobytes() for crop in crops[known]]
-    labels = marks.labels[known].tolist()
-    return shards.serialise(
-        CROP_SCHEMA, about, space=_ids(marks, known), label=labels, pixels=pixels
-    )
-
-
-def serialise_frame(
-    about: Mapping[str, str], content: bytes, marks: Marks, known: Array
-) -> Iterator[bytes]:
-    values = {
-        "image": content,
-        "spaces": _ids(marks, known),
-        "labels": marks.labels[known].tolist(),
-        "outlines": marks.outlines[known].ravel().tolist(),
-        "square_side": marks.square_side,
-    }
-    return shards.serialise(FRAME_SCHEMA, {**about, **values})
 
 
 def read_frames(records: Records, camera: str, split: str) -> Iterator[StoredFrame]:

@@ -4,6 +4,8 @@ import shutil
 import numpy as np
 import pytest
 from helpers import A, B, contents, refused, run, run_json
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from parksight import Monitor
 from parksight.lot_formats import import_lot
@@ -11,6 +13,7 @@ from parksight_core.crops import CropRule
 from parksight_core.errors import ParksightError
 from parksight_core.images import read_image
 from parksight_core.learning import shards
+from parksight_core.learning.encoding import encode_records
 from parksight_core.learning.records import Records
 from pklot_tf.examples import CROP_SCHEMA, load_samples
 
@@ -106,3 +109,22 @@ def test_own_frames_with_a_lot_and_labels(scene, tmp_path):
         [0, 0],
         [0, 1],
     ]
+
+
+@settings(max_examples=15)
+@given(
+    st.text(),
+    st.lists(st.integers(0, 2**40)),
+    st.lists(st.floats(width=32, allow_nan=False)),
+    st.integers(1, 20_000),
+)
+def test_tensorflow_reads_what_is_encoded(home, text, integers, floats, length):
+    pixels = [b"a" * length, b"b" * length]
+    (home / "x.tfrecord").write_bytes(
+        encode_records({"t": text, "i": integers, "f": floats}, p=pixels)
+    )
+    schema = {"t": shards.TEXT, "i": shards.INTEGERS, "f": shards.FLOATS, "p": shards.TEXT}
+    examples = list(shards.read_examples([home / "x.tfrecord"], schema))
+    assert [example["p"] for example in examples] == pixels
+    last = examples[-1]
+    assert (last["t"].decode(), last["i"].tolist(), last["f"].tolist()) == (text, integers, floats)

@@ -7,7 +7,8 @@ new folder, and only the manifest's atomic replacement makes them count.
 import re
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,9 @@ _SHARD_FOLDER = re.compile(r".+\.shards-[0-9a-f]{8}")
 
 @dataclass
 class Encoded:
-    """One source item as serialised examples for each view, and what it adds to the counts."""
+    """One source item as encoded records for each view, and what it adds to the counts."""
 
-    examples: Mapping[str, Iterable[bytes]]
+    records: Mapping[str, bytes]
     counts: Mapping[str, float]
 
 
@@ -170,11 +171,10 @@ class _ShardJob:
 
 
 def _write_shard(job: _ShardJob) -> tuple[Counter[str], list[str]]:
-    from parksight_core.learning.shards import shard_writers
-
     counts: Counter[str] = Counter()
     skipped = []
-    with shard_writers(job.paths) as writers:
+    with ExitStack() as stack:
+        files = {view: stack.enter_context(path.open("wb")) for view, path in job.paths.items()}
         for item in job.items:
             try:
                 encoded = job.encode(item, list(job.paths))
@@ -182,9 +182,8 @@ def _write_shard(job: _ShardJob) -> tuple[Counter[str], list[str]]:
                 skipped.append(str(error))
                 continue
             counts.update(encoded.counts)
-            for view, examples in encoded.examples.items():
-                for example in examples:
-                    writers[view].write(example)
+            for view, content in encoded.records.items():
+                files[view].write(content)
     return counts, skipped
 
 
@@ -206,6 +205,8 @@ def _write_groups(folder: Path, sources: Sequence[Source], encode: Encoder) -> d
                 jobs.append(_ShardJob(source.name, split, part, paths, encode))
     with progress_bar("Converting", sum(len(job.items) for job in jobs), "pictures") as bar:
         for job, outcome in run_jobs(_write_shard, jobs):
+            if isinstance(outcome, OSError):
+                raise ParksightError(f"{folder}: cannot write: {outcome.strerror}") from outcome
             if isinstance(outcome, BaseException):
                 raise outcome
             group, (counts, skipped) = groups[job.group], outcome

@@ -1,7 +1,6 @@
-"""TFRecord shards: writing examples, and reading them back in batches."""
+"""Read TFRecord shards, in batches and in parallel."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,43 +14,6 @@ FLOAT = tf.io.FixedLenFeature([], tf.float32)
 TEXTS = tf.io.RaggedFeature(tf.string)
 INTEGERS = tf.io.RaggedFeature(tf.int64)
 FLOATS = tf.io.RaggedFeature(tf.float32)
-
-
-def _list_of(example: Any, name: str, schema: Mapping[str, Any]) -> Any:
-    kind = {tf.string: "bytes_list", tf.int64: "int64_list", tf.float32: "float_list"}
-    return getattr(example.features.feature[name], kind[schema[name].dtype]).value
-
-
-def serialise(
-    schema: Mapping[str, Any], shared: Mapping[str, Any], **columns: Sequence[Any]
-) -> Iterator[bytes]:
-    """One example for each row of `columns`, all with the `shared` values; or just the one.
-
-    Changing one message in place is several times faster than building each afresh.
-    """
-    example = tf.train.Example()
-    for name, value in shared.items():
-        values = value if isinstance(value, list) else [value]
-        _list_of(example, name, schema).extend(
-            item.encode(errors="replace") if isinstance(item, str) else item for item in values
-        )
-    if not columns:
-        yield example.SerializeToString()
-    lists = [_list_of(example, name, schema) for name in columns]
-    for row in zip(*columns.values(), strict=True):
-        for values, value in zip(lists, row, strict=True):
-            del values[:]
-            values.append(value)
-        yield example.SerializeToString()
-
-
-@contextmanager
-def shard_writers(paths: Mapping[str, Path]) -> Iterator[dict[str, Any]]:
-    try:
-        with ExitStack() as stack:
-            yield {k: stack.enter_context(tf.io.TFRecordWriter(str(p))) for k, p in paths.items()}
-    except tf.errors.OpError as error:
-        raise ParksightError(f"cannot write records: {error.message}") from None
 
 
 def _parsed(shards: Sequence[Path], schema: Mapping[str, Any], batch: int) -> Iterator[Any]:
