@@ -5,13 +5,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from parksight_core.arrays import Array
 from parksight_core.crops import CropRule
 from parksight_core.litert import BUNDLED, LiteModel, model_location
 from pklot_tf import STATES, TASK
 
 BUNDLED_RUN = Path(__file__).parent / "bundled"
-_BATCH = 10
+_BATCH = 5
+_DOUBTFUL_WITHIN = 0.3
 
 
 def card_for(rule: CropRule, cameras: list[str], int8: bool = False) -> dict[str, Any]:
@@ -43,4 +46,10 @@ class Classifier:
 
     def __call__(self, crops: Array) -> Array:
         """Each crop's probability of being occupied."""
-        return self.network(crops)[:, 1]
+        probabilities = self.network(crops)[:, 1]
+        doubtful = np.abs(probabilities - 0.5) < _DOUBTFUL_WITHIN
+        # The paper's models are run as the paper ran them; ours gets a second look, mirrored.
+        if self.card["crop"]["annotation"] == "context" and doubtful.any():
+            probabilities[doubtful] += self.network(crops[doubtful, :, ::-1])[:, 1]
+            probabilities[doubtful] /= 2
+        return probabilities

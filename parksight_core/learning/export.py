@@ -50,7 +50,7 @@ def save_keras(model: Any, path: Path) -> None:
     """Compressed, which Keras reads but does not do; it keeps the bundled model small."""
     with tempfile.TemporaryDirectory() as folder, atomic(path) as scratch:
         model.save(plain := Path(folder, KERAS_FILE))
-        packed = zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED)
+        packed = zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=9)
         with zipfile.ZipFile(plain) as source, packed:
             for name in source.namelist():
                 packed.writestr(name, source.read(name))
