@@ -1,4 +1,4 @@
-"""The two U-Nets. Both take RGB in 0..255, sides a multiple of 32 for `fast`."""
+"""The two U-Nets. Both take RGB in 0..255, of any size."""
 
 from typing import Any
 

@@ -148,11 +148,11 @@ def test_spaces_follow_a_moved_camera(scene, change):
 
 def test_another_view_never_moves_the_spaces(scene):
     monitor = Monitor(scene.lot)
-    for index in range(3):
+    for index in range(6):
         cloth = cv2.resize(rng.integers(0, 256, (54, 96, 3), np.uint8), (960, 540))
-        reading = monitor.read(cloth, seconds=index)
+        reading = monitor.read(cloth, seconds=index / 2)
         assert reading.alignment is None and reading.counts["unknown"] == 30
-    assert monitor.aligner.full_matches == 1
+    assert monitor.aligner.full_matches == 2
 
 
 @pytest.fixture(scope="module")

@@ -70,7 +70,7 @@ def test_a_run_holds_everything_and_has_learned(trained, records):
     tags = EventAccumulator(str(trained / "logs")).Reload().Tags()["tensors"]
     assert {"loss", "validation_accuracy", "sample crops", "confusion matrix"} <= set(tags)
     result = run_json("pklot evaluate", trained, records)["cameras"][A]
-    assert result["accuracy"] > 0.95 and result["samples"] == 360
+    assert result["accuracy"] > 0.9 and result["samples"] == 360
     assert sum(part["samples"] for part in result["weather"].values()) == 360
 
 

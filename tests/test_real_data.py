@@ -51,9 +51,10 @@ def test_the_papers_recipe_learns_and_transfers(real_records, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("dataset", "samples", "least"), [("ACPDS", 1904, 0.96), ("CNRPark-EXT", 979, 0.93)]
+    ("dataset", "samples", "least"), [("ACPDS", 1904, 0.955), ("CNRPark-EXT", 979, 0.925)]
 )
 def test_the_bundled_model_on_unseen_car_parks(data, tmp_path, dataset, samples, least):
+    """Half a point under the shipped model's own figures, for other processors' rounding."""
     run("pklot convert", data / dataset, "--out", tmp_path, "--annotation", "square")
     overall = run_json("pklot evaluate bundled", tmp_path)["overall"]
     assert overall["samples"] == samples and overall["accuracy"] >= least

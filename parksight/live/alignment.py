@@ -15,7 +15,7 @@ _NUDGE = 2  # thumbnail pixels: a move of more than half of this fails the cheap
 _LEAST_LIKENESS = 0.08
 _STILL_WITHIN = 4 / 1280  # of the frame's width...
 _HARMLESS_MOVE = 0.12  # ...or of a space's size, if that is more
-_RETRY_S = 30.0
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 1.0, 30.0
 
 
 def _texture(small_grey: Array) -> Array:
@@ -59,6 +59,15 @@ class Verdict:
     recognised: bool = True
 
 
+@dataclass(frozen=True)
+class _Doubt:
+    """What a failed match left, and how long until the next is tried."""
+
+    verdict: Verdict
+    since: float
+    wait: float
+
+
 class Aligner:
     """For one lot and one size of frame. `unmoved` is the plain rescaling between them."""
 
@@ -74,7 +83,7 @@ class Aligner:
         placed = cv2.warpAffine(reference, as_frame[:2], frame_wh, borderMode=cv2.BORDER_REPLICATE)
         self._home = _View(_texture(thumbnail(placed, thumbnail_size(frame_wh))), None)
         self._latest = self._home
-        self._doubted: tuple[float, Verdict] | None = None
+        self._doubt: _Doubt | None = None
         self.full_matches = 0
 
     def _distance(self, alignment: Array, other: Array | None) -> float:
@@ -86,19 +95,23 @@ class Aligner:
         texture = _texture(small_grey)
         for view in dict.fromkeys([self._latest, self._home]):
             if view.holds(texture):
-                self._doubted = None
+                self._doubt = None
                 if view.alignment is not self._latest.alignment:
                     self._latest = view
                 return Verdict(view.alignment)
         # A video that will not match must not pay for a full match on every frame.
-        if self._doubted and seconds is not None and 0 <= seconds - self._doubted[0] < _RETRY_S:
-            return self._doubted[1]
+        doubt = self._doubt
+        if doubt and seconds is not None and 0 <= seconds - doubt.since < doubt.wait:
+            return doubt.verdict
+        self._doubt = None
         self.full_matches += 1
         matched = self._match(image)
         if matched is None:
             likeness = max(v.likeness(texture)[:, 0].mean() for v in (self._latest, self._home))
             verdict = Verdict(self._latest.alignment, likeness > _LEAST_LIKENESS / 2)
-            self._doubted = None if seconds is None else (seconds, verdict)
+            if seconds is not None:
+                wait = min(2 * doubt.wait, _LONGEST_RETRY_S) if doubt else _FIRST_RETRY_S
+                self._doubt = _Doubt(verdict, seconds, wait)
             return verdict
         alignment = matched @ self._to_reference
         alignment /= alignment[2, 2]

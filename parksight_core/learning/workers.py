@@ -60,7 +60,8 @@ def _on_cores(
     pool = loky.get_reusable_executor(
         workers or core_count(),
         timeout=120,
-        env=_ONE_THREAD,
+        # Workers cache models and samples on purpose; loky would restart them as leaking.
+        env=_ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
         initializer=_exit_with_parent,
         initargs=(os.getpid(),),
     )
