@@ -17,7 +17,7 @@ _STALL = np.array([2.7, 5.2])
 _DETAIL = 3  # a camera sees the ground drawn this much finer than the satellite does
 _PAINTS = [
     (232, 232, 235),
-    (24, 26, 30),
+    (32, 34, 40),
     (165, 170, 176),
     (170, 32, 36),
     (36, 68, 140),
@@ -115,5 +115,5 @@ def _draw_car(
     for lamp in ((-0.6, -0.93 * half[1]), (0.6, -0.93 * half[1])):
         _fill(picture, part(0.8, (0.24, 0.05), lamp), (240, 240, 225))
     roof = part(1.4, (0.74, 0.36), (0, 0.42))
-    _fill(picture, np.vstack([part(0.88, (0.88, 0.62), (0, 0.3)), roof]), (52, 68, 84))
+    _fill(picture, np.vstack([part(0.88, (0.88, 0.62), (0, 0.3)), roof]), (30, 42, 54))
     _fill(picture, roof, np.minimum(1.1 * paint + 6, 255))
