@@ -26,17 +26,17 @@ def mosaic(tiles, side):
 def fit_a_few_crops(records):
     fitting.seed_everything(0)
     tiles = sampling.CropSampler.rescaled(read_tiles(records, "train"), APKLOT_METRES_PER_PIXEL)
-    images, targets = sampling.CropSampler(*tiles, sampling.paper_placement, 227, 3, False, 0)(0)
+    images, targets = sampling.CropSampler(*tiles, sampling.paper_placement, 227, 2, False, 0)(0)
     model = networks.paper_unet()
     trainer = fitting.Trainer(
         model, keras.optimizers.SGD(0.01, 0.9), lambda t, o: masked_loss(t, o, False)
     )
-    for steps in range(20, 101, 20):
+    for steps in range(20, 61, 20):
         loss = trainer.train(tf.data.Dataset.from_tensors((images, targets)).repeat(20))
         iou = score_mask("", fitting.predictor(model)(images)[..., 0] > 0.5, targets[..., 0] > 127)[
             "iou"
         ]
-        print(f"paper network, 3 crops, {steps} steps: loss {loss:.3f}, IoU {iou:.3f}")
+        print(f"paper network, 2 crops, {steps} steps: loss {loss:.3f}, IoU {iou:.3f}")
 
 
 def main():
