@@ -24,7 +24,7 @@ from pklot_tf.tuning import GUARD_KEEPS, Tuner, blended
 
 FOLDS = 3
 STEPS = 90
-RATE = 4e-4
+RATE = 1e-4  # four times this learns a little more, but forgets when one state is rare
 _BATCH, _LABELLED_IN_BATCH = 32, 12
 _SMOOTHING = 0.04
 _LEAST_AGREEMENT = 0.98
