@@ -31,7 +31,7 @@ def fit_a_few_crops(records):
     trainer = fitting.Trainer(
         model, keras.optimizers.SGD(0.01, 0.9), lambda t, o: masked_loss(t, o, False)
     )
-    for steps in range(20, 61, 20):
+    for steps in range(20, 101, 20):
         loss = trainer.train(tf.data.Dataset.from_tensors((images, targets)).repeat(20))
         iou = score_mask("", fitting.predictor(model)(images)[..., 0] > 0.5, targets[..., 0] > 127)[
             "iou"
