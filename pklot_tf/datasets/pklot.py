@@ -39,7 +39,7 @@ def read_spaces(path: Path) -> tuple[list[str], list[Array], list[int]]:
             ids.append(str(space.attrib["id"]).strip())
             state = space.get("occupied", "").strip()
             corners = [
-                (float(point.get("x")), float(point.get("y")))
+                (float(point.get("x", "")), float(point.get("y", "")))
                 for point in space.iter("point", "Point")
             ]
             if state not in _LABELS or len(corners) < 3:
