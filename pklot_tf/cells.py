@@ -18,7 +18,7 @@ from pklot_tf.examples import Samples, load_samples
 from pklot_tf.finetuning import draw, paper_tuner, tune_on
 from pklot_tf.splits import held_out_split
 from pklot_tf.training import train
-from pklot_tf.tuning import GUARD_KEEPS, Tuner, blended
+from pklot_tf.tuning import Tuner
 
 _MISTAKES_SHOWN = 4
 
@@ -93,6 +93,6 @@ def tune_cell(cell: Cell) -> Row:
     tune_on(tuner, pool[draw(len(pool), settings["samples"], cell.seed)], cell.seed, guarded=False)
     results = {"paper": test()}
     if "guarded" in cell.inputs["methods"]:
-        tuner.model.set_weights(blended(tuner.base, [tuner.model.get_weights()], GUARD_KEEPS))
+        tuner.guard()
         results["guarded"] = test()
     return results

@@ -34,4 +34,8 @@ class Tuner:
             self._trainer.optimizer.learning_rate = rate
             self._trainer.train(batches)
         if guarded:
-            self.model.set_weights(blended(self.base, [self.model.get_weights()], GUARD_KEEPS))
+            self.guard()
+
+    def guard(self) -> None:
+        """Take the tuned weights part of the way back to the base model's."""
+        self.model.set_weights(blended(self.base, [self.model.get_weights()], GUARD_KEEPS))
