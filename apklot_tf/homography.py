@@ -1,4 +1,4 @@
-"""The homography from satellite pixels to camera pixels, from point pairs or a camera's pose.
+"""The homography from satellite pixels to camera pixels, fitted to point pairs.
 
 Its sign is kept so that the third coordinate is positive in front of the camera.
 """
@@ -11,12 +11,11 @@ import cv2
 import numpy as np
 
 from parksight_core import geometry
-from parksight_core.arrays import Array, Size
+from parksight_core.arrays import Array
 from parksight_core.console import log
 from parksight_core.errors import ParksightError, reading
-from parksight_core.files import read_json
 from parksight_core.limits import MAX_COORDINATE, MAX_POINT_PAIRS, MAX_POINTS_BYTES
-from parksight_core.tables import read_table, write_table
+from parksight_core.tables import read_table, write_rows
 
 COLUMNS = ("satellite_x", "satellite_y", "camera_x", "camera_y")
 _MOST_MISCLICKS = 5
@@ -69,8 +68,18 @@ def read_points(path: Path) -> Array:
     return np.array([[row.number(column) for column in COLUMNS] for row in rows]).reshape(-1, 4)
 
 
-def write_points(path: Path, pairs: Array) -> None:
-    write_table(path, COLUMNS, pairs.round(2).tolist())
+def write_points(path: Path, pairs: Array, keep_notes: bool = False) -> None:
+    """With `keep_notes`, a pair keeps its other cells in `path` while either point stays put."""
+    notes = {}
+    for row in read_table(path, COLUMNS, MAX_POINTS_BYTES) if keep_notes else ():
+        values = np.round([row.number(column) for column in COLUMNS], 2).tolist()
+        notes["satellite", *values[:2]] = notes["camera", *values[2:]] = row.others(COLUMNS)
+    rows = [
+        dict(zip(COLUMNS, pair, strict=True))
+        | (notes.get(("satellite", *pair[:2])) or notes.get(("camera", *pair[2:]), {}))
+        for pair in pairs.round(2).tolist()
+    ]
+    write_rows(path, COLUMNS, rows)
 
 
 def _facing(matrix: Array, visible: Array) -> Array:
@@ -169,54 +178,3 @@ def fit_points_file(path: Path) -> Homography:
     for number in homography.misclicked:
         log.warning("%s: pair %d looks mis-clicked, and is left out", path, number)
     return homography
-
-
-@dataclass(frozen=True)
-class CameraPose:
-    """A pinhole camera over flat ground.
-
-    `position` is the satellite pixel below it. Heading runs clockwise from the satellite
-    image's top, tilt down from the horizon, and roll clockwise as seen from behind.
-    """
-
-    image_size: Size
-    position: tuple[float, float]
-    height_m: float
-    heading_degrees: float
-    tilt_degrees: float
-    fov_degrees: float
-    roll_degrees: float = 0.0
-
-    def __post_init__(self) -> None:
-        if not (self.height_m > 0 and 0 < self.fov_degrees < 180 and min(self.image_size) > 0):
-            raise ParksightError("height_m and image_size must be above 0, fov_degrees in 0..180")
-
-    @classmethod
-    def load(cls, path: Path) -> "CameraPose":
-        with reading(path, "camera parameters"):
-            pose = cls(**read_json(path))
-            if not np.isfinite(pose.matrix(1.0)).all():
-                raise ValueError("a value is not a number")
-            return pose
-
-    def matrix(self, metres_per_pixel: float | tuple[float, float]) -> Array:
-        heading, tilt, roll = np.radians(
-            [self.heading_degrees, self.tilt_degrees, self.roll_degrees]
-        )
-        # The world's x is the image's right, y its bottom, and z points into the ground.
-        ahead = np.array([np.sin(heading), -np.cos(heading), 0])
-        forward = np.cos(tilt) * ahead + [0, 0, np.sin(tilt)]
-        right = np.array([np.cos(heading), np.sin(heading), 0])
-        down = np.cross(forward, right)
-        cos, sin = np.cos(roll), np.sin(roll)
-        rotation = np.array([cos * right + sin * down, cos * down - sin * right, forward])
-        width, height = self.image_size
-        focal = width / 2 / np.tan(np.radians(self.fov_degrees) / 2)
-        lens = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
-        x, y = self.position
-        across, down_m = np.broadcast_to(metres_per_pixel, 2)
-        ground = np.array(
-            [[across, 0, -x * across], [0, down_m, -y * down_m], [0, 0, self.height_m]]
-        )
-        matrix = lens @ rotation @ ground
-        return matrix / (abs(matrix[2, 2]) or 1)

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from apklot_tf.camera_evaluation import COLUMNS, OPTIONAL_COLUMNS, RENDERED
-from apklot_tf.homography import CameraPose, write_points
+from apklot_tf.homography import write_points
+from apklot_tf.pose import CameraPose
 from parksight_core import geometry
 from parksight_core.arrays import Array, Size, size_of
 from parksight_core.console import progress

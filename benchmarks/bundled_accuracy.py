@@ -90,7 +90,9 @@ def adapted(camera, base, work, seed, count):
             for i, s in zip(ids, states, strict=True)
         }
         asked = read_label_rows(labels, find_frames(frames), Lot.load(work / "lot.json"))
-        write_labels(labels, {key: truth[key] for key in asked if truth.get(key, -1) >= 0})
+        write_labels(
+            labels, {key: {"state": str(truth[key])} for key in asked if truth.get(key, -1) >= 0}
+        )
     parksight("adapt", *site, *(["--labels", labels] if count else []), "--out", work / "run")
     return Classifier.load(work / "run")
 

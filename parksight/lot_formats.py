@@ -16,11 +16,13 @@ from parksight_core.arrays import Array, Size, size_of
 from parksight_core.errors import ParksightError, reading, some_of
 from parksight_core.files import read_json, read_text, relative_to_file, write_json, written_from
 from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, read_mask
+from parksight_core.limits import MAX_LIST_BYTES
 from parksight_core.lots import Lot, Mark, Space, check_space_count
 from pklot_tf.datasets import acpds, cnrpark, pklot
 
 _LABELME_KINDS: dict[Mark, str] = {"polygon": "polygon", "box": "rectangle", "point": "point"}
 _SMALLEST_BLOB = 16
+_DEEPEST_YAML = 10
 
 
 @dataclass
@@ -46,19 +48,29 @@ def _pklot(path: Path) -> _Found:
 
 def _cnrpark(path: Path) -> _Found:
     slots = cnrpark.read_slots(path)
+    check_space_count(len(slots))
     return _Found([Space.marked(i, "box", box) for i, box in slots.items()], cnrpark.MARKED_SIZE)
 
 
+def _check_yaml(text: str) -> None:
+    """Before anything is built: aliases can blow a small file up, and depth can end the process."""
+    depth = spaces = 0
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        spaces += isinstance(event, yaml.MappingStartEvent)
+        if isinstance(event, yaml.AliasEvent) or depth > _DEEPEST_YAML:
+            raise ParksightError("YAML with aliases or deep nesting is not accepted")
+    check_space_count(spaces)
+
+
 def _parkinglot_yaml(path: Path) -> _Found:
-    text = read_text(path)
+    text = read_text(path, MAX_LIST_BYTES)
     try:
-        # Aliases can blow a small file up to gigabytes, and this format has none.
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.CBaseLoader)):
-            raise ParksightError("YAML aliases are not accepted")
+        _check_yaml(text)
         entries = yaml.load(text, yaml.CBaseLoader) or []  # all text: the id 010 must not become 8
     except yaml.YAMLError as error:
         raise ParksightError(f"not valid YAML: {error}") from error
-    check_space_count(len(entries))
     return _Found([Space.marked(e["id"], "polygon", e["coordinates"]) for e in entries])
 
 
@@ -76,8 +88,8 @@ def _mask(path: Path) -> _Found:
 
 
 def _labelme(document: dict[str, Any], path: Path) -> _Found:
+    check_space_count(len(document["shapes"]))
     shapes = labelme.shapes_of(document, path)
-    check_space_count(len(shapes))
     # A label that repeats is a class, such as "stall", and not an id.
     totals, seen = Counter(shape.label for shape in shapes), Counter[str]()
     spaces = []

@@ -13,6 +13,7 @@ from parksight_core.errors import ParksightError, some_of
 from parksight_core.lots import SQUARE_SIZE, Lot
 
 Annotation = Literal["polygon", "box", "square", "context"]
+_MAPS_AT_ONCE = 32  # stays in the cache, and a large lot needs no second copy of its maps
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,14 @@ def _sample_grid(size: int) -> Array:
 
 def sampling_maps(windows: Array, size: int) -> tuple[Array, Array]:
     """The frame's x and y for each pixel of each window's crop, counted from pixel centres."""
-    mapped = geometry.unit_square_to(windows).astype(np.float32) @ _sample_grid(size)
-    return mapped[:, 0] / mapped[:, 2] - 0.5, mapped[:, 1] / mapped[:, 2] - 0.5
+    matrices = geometry.unit_square_to(windows).astype(np.float32)
+    maps = np.empty((2, len(windows), size * size), np.float32)
+    for start in range(0, len(windows), _MAPS_AT_ONCE):
+        part = slice(start, start + _MAPS_AT_ONCE)
+        mapped = (matrices[part] @ _sample_grid(size)).swapaxes(0, 1)
+        np.divide(mapped[:2], mapped[2], out=maps[:, part])
+        maps[:, part] -= 0.5
+    return maps[0], maps[1]
 
 
 class Cropper:

@@ -1,10 +1,12 @@
 """Bounded reads and atomic writes."""
 
+import ctypes
 import hashlib
 import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,22 +66,32 @@ def relative_to_file(file: Path, written: str) -> Path:
 
 
 def remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
 
 
+def _exchanged(first: Path, second: Path) -> bool:
+    """Swap two folders in one step. Linux can, on local disks."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    return rename is not None and rename(here, bytes(first), here, bytes(second), exchange) == 0
+
+
 def move_into_place(finished: Path, path: Path) -> None:
     """Rename `finished` to `path`. An earlier folder is deleted only once it is replaced."""
-    if finished.is_dir() and path.is_dir():
-        earlier = path.with_name(f".{path.name}.earlier")
-        remove(earlier)
+    if not (finished.is_dir() and path.is_dir()):
+        finished.replace(path)
+        return
+    earlier = path.with_name(f".{path.name}.earlier")
+    remove(earlier)
+    if _exchanged(finished, path):
+        finished.rename(earlier)
+    else:
         path.rename(earlier)
         finished.rename(path)
-        remove(earlier)
-    else:
-        finished.replace(path)
+    remove(earlier)
 
 
 @contextmanager

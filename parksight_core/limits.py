@@ -7,6 +7,7 @@ MAX_CORNERS = 1_000
 MAX_COORDINATE = 1_000_000
 MAX_POINT_PAIRS = 500
 MAX_POINTS_BYTES = 1 << 20
+MAX_LIST_BYTES = 2 << 20  # YAML and CSV lists of spaces, which grow most when parsed
 MAX_LOT_BYTES = 16 << 20
 MAX_TEXT_BYTES = 64 << 20
 MAX_IMAGE_BYTES = 512 << 20

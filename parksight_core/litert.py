@@ -48,7 +48,7 @@ def model_location(model: str | Path, bundled: Path) -> Path:
     return path
 
 
-def _read_model(path: Path) -> tuple[bytes, dict[str, Any]]:
+def read_model(path: Path) -> tuple[bytes, dict[str, Any]]:
     content = read_bytes(path, MAX_MODEL_BYTES)
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive, archive.open(CARD_FILE) as file:
@@ -98,7 +98,7 @@ class LiteModel:
         if path.is_dir():
             finished_run(path)
             path = path / LITERT_FILE
-        content, self.card = _read_model(path)
+        content, self.card = read_model(path)
         if self.card.get("task") != task:
             raise ParksightError(f"{path}: this model is for {self.card.get('task')}, not {task}")
         threads = threads or min(core_count(), _MOST_THREADS)

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,10 @@ class Row:
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
+
+    def others(self, columns: Sequence[str]) -> dict[str, str]:
+        """What a person wrote outside `columns`, which a rewrite of the file must keep."""
+        return {name: cell for name, cell in self.cells.items() if cell and name not in columns}
 
     def number(self, column: str, small: bool = False) -> float:
         """`small` says that the value cannot be in the thousands, so any mark is a decimal one."""
@@ -70,6 +74,7 @@ def _rows(
     repeated = {name for name in header if name and header.count(name) > 1}
     if repeated:
         raise ParksightError(f"{path}: the column {min(repeated)} appears twice")
+    header = [name or f"column_{number}" for number, name in enumerate(header, 1)]
     rows = {}
     for line, cells in lines:
         place = f"{path}, line {line}"
@@ -113,3 +118,9 @@ def table_writer(path: Path, columns: Sequence[str]) -> Iterator[RowWriter]:
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     with table_writer(path, columns) as write:
         write(rows)
+
+
+def write_rows(path: Path, first: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:
+    """The columns are `first`, and then whichever others the rows have."""
+    columns = list(dict.fromkeys([*first, *(name for row in rows for name in row)]))
+    write_table(path, columns, (map(row.get, columns) for row in rows))

@@ -9,7 +9,7 @@ from parksight_core.errors import ParksightError
 from parksight_core.files import files_under
 from parksight_core.images import IMAGE_SUFFIXES
 from parksight_core.lots import Lot
-from parksight_core.tables import Row, read_table, write_table
+from parksight_core.tables import Row, read_table, write_rows
 from pklot_tf import STATES
 
 FEWEST_OF_EACH_STATE = 2
@@ -17,9 +17,8 @@ COLUMNS = ("frame", "space", "state")
 Labels = dict[tuple[str, str], int]
 """From a frame's name and a space's id to 1 for occupied or 0 for empty."""
 
-LabelRows = dict[tuple[str, str], int | None]
-"""The same, with None for a row that is still to be filled in."""
-
+LabelRows = dict[tuple[str, str], dict[str, str]]
+"""The same keys, to the rest of each row as written: its state, and any columns a person added."""
 _SPELLINGS = {"empty": 0, "0": 0, "occupied": 1, "1": 1, "": None, "unknown": None, "?": None}
 
 
@@ -53,6 +52,11 @@ class _Names:
         return matches[0] if len(matches) == 1 else name
 
 
+def label_of(cells: Mapping[str, str]) -> int | None:
+    """None for a row that is still to be filled in, or that nobody could judge."""
+    return _SPELLINGS[cells.get("state", "").lower()]
+
+
 def read_label_rows(
     path: Path, frames: Iterable[str], lot: Lot, keep_unknown: bool = False
 ) -> LabelRows:
@@ -65,22 +69,27 @@ def read_label_rows(
         label, frame = _SPELLINGS[state], PurePosixPath(row["frame"].replace("\\", "/")).as_posix()
         lenient = keep_unknown or label is None
         key = frame_names.find(frame, row, lenient), space_names.find(row["space"], row, lenient)
-        if rows.get(key) is None:
-            rows[key] = label
-        elif label not in (None, rows[key]):
+        cells = rows.setdefault(key, {})
+        earlier = label_of(cells)
+        if earlier is not None and label not in (None, earlier):
             raise ParksightError(f"{row.place}: an earlier row gives this space the other state")
+        cells |= row.others(COLUMNS)
+        if earlier is None:
+            cells["state"] = row["state"]
     return rows
 
 
-def read_labels(path: Path, frames: Iterable[str], lot: Lot) -> Labels:
+def labels_in(rows: LabelRows) -> Labels:
     """Only the rows that have a state."""
-    rows = read_label_rows(path, frames, lot)
-    return {key: label for key, label in rows.items() if label is not None}
+    return {key: label for key, cells in rows.items() if (label := label_of(cells)) is not None}
 
 
-def write_labels(path: Path, rows: Mapping[tuple[str, str], int | None]) -> None:
-    states = ("" if label is None else STATES[label] for label in rows.values())
-    write_table(path, COLUMNS, [(*key, state) for key, state in zip(rows, states, strict=True)])
+def read_labels(path: Path, frames: Iterable[str], lot: Lot) -> Labels:
+    return labels_in(read_label_rows(path, frames, lot))
+
+
+def write_labels(path: Path, rows: LabelRows) -> None:
+    write_rows(path, COLUMNS, [{"frame": f, "space": s, **cells} for (f, s), cells in rows.items()])
 
 
 def check_both_states(labels: Collection[int], source: object) -> None:

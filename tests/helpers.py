@@ -106,3 +106,7 @@ def noisy(image, rng, spread=3):
 
 def contents(folder):
     return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != ".lock"}
+
+
+def completed(*command, **options):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)

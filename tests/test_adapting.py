@@ -58,6 +58,17 @@ def test_suggestions_are_doubtful_spread_out_and_keep_earlier_labels(site, tmp_p
     assert (tmp_path / "l.csv.html").read_text().count("<img") == 10
 
 
+def test_suggesting_again_keeps_notes_and_doubts_and_replaces_untouched_rows(site, tmp_path):
+    path = tmp_path / "l.csv"
+    run("suggest", *site, "--count", 4, "--out", path)
+    keys = [list(row.values())[:2] for row in rows_of(path)]
+    written = [[*keys[0], "?", ""], [*keys[1], "", "a van"], [*keys[2], "Empty", "=sure"]]
+    write_table(path, ["frame", "space", "state", "note"], [*written, keys[3]])
+    before = rows_of(path)
+    run("suggest", *site, "--count", 2, "--out", path)
+    assert rows_of(path)[:3] == before[:3] and len(rows_of(path)) == 5
+
+
 def test_adapting_helps_the_new_camera_and_keeps_the_old(site, trained, records, tmp_path):
     labels = labelled(site, tmp_path / "l.csv", 60)
     result = run_json("adapt", *site, "--labels", labels, "--out", tmp_path / "run")

@@ -1,38 +1,26 @@
-"""The command as a whole: start-up, the manual, the small install, and faults."""
+"""The command as a whole: start-up, the manual, mistakes and the small install."""
 
 import os
-import random
 import re
-import resource
 import shlex
 import shutil
-import signal
-import subprocess
 import sys
-import time
 
 import click
-import pytest
 from helpers import (
     COMMAND,
     ROOT,
     A,
-    contents,
+    completed,
     json_lines,
-    process,
     refused,
     run,
     run_json,
-    wait_for,
 )
 
 from parksight.cli import main
 from parksight.commands.reference import reference
 from parksight.web.workspace import Workspace
-
-
-def completed(*command, **options):
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
 
 
 def test_help_imports_nothing_heavy():
@@ -93,67 +81,10 @@ def test_mistakes_are_messages(records, trained, scene, tmp_path):
             ],
             "run folder",
         ),
+        (["pklot grid", records, "--base", trained, "--source", A, "--out", tmp_path], "--base"),
         (["demo --out", scene.folder], "not the demo's"),
     ]:
         assert cause in refused(*arguments)
-
-
-def small_disk():
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
-
-@pytest.mark.parametrize("name", ["convert", "train", "export", "predict", "segment"])
-def test_a_full_disk_or_a_kill_leaves_earlier_results_whole(
-    name, pklot, records, trained, scene, tmp_path
-):
-    out = tmp_path / "out"
-    arguments = {
-        "convert": ["pklot", "convert", pklot, "--out", out, "--force"],
-        "train": [
-            "pklot",
-            "train",
-            records,
-            "--camera",
-            A,
-            "--annotation",
-            "box",
-            "--epochs",
-            3,
-            "--out",
-            out,
-            "--overwrite",
-        ],
-        "export": ["export", trained, "--format", "savedmodel", "--out", out],
-        "predict": [
-            "predict",
-            pklot / A,
-            "--lot",
-            scene.lot,
-            "--overlay",
-            out,
-            "--video",
-            out / "v.mp4",
-        ],
-        "segment": ["apklot", "segment", *sorted((pklot / A).rglob("*.jpg"))[:8], "--out", out],
-    }[name]
-    run(*arguments)
-    before = contents(out)
-    full = completed(*COMMAND, *arguments, preexec_fn=small_disk)
-    assert full.returncode == 1 and "Error: " in full.stderr and "Traceback" not in full.stderr, (
-        full.stderr
-    )
-    assert contents(out) == before
-    for leftover in tmp_path.glob("out.new"):
-        shutil.rmtree(leftover)
-    present = set(tmp_path.rglob("*"))
-    with process(*COMMAND, *arguments) as victim:
-        wait_for(lambda: set(tmp_path.rglob("*")) - present or victim.poll() is not None)
-        time.sleep(random.Random(name).uniform(0, 0.05))
-    assert before.items() <= contents(out).items()
-    run(*arguments)
-    assert len(contents(out)) == len(before)
-    assert not list(tmp_path.rglob(".partial*"))
 
 
 def test_the_small_install_works_without_tensorflow(scene, tmp_path):

@@ -61,6 +61,40 @@ def test_labels_follow_a_rename_and_outlive_a_deletion(client, spaces, tmp_path)
     assert "one class alone" in client.post("/api/adapt").json()["detail"]
 
 
+def test_what_people_added_to_the_files_outlives_edits(client, spaces, scene, tmp_path):
+    site = tmp_path / "site"
+    save(client, spaces)
+    lot = json.loads((site / "lot.json").read_text()) | {"owner": "Facilities"}
+    lot["spaces"][0]["charger"] = True
+    (site / "lot.json").write_text(json.dumps(lot))
+    (site / "labels.csv").write_text("frame,space,state,note\nn.jpg,1,,van\nn.jpg,2,?,\n")
+    (site / "points.csv").write_text("satellite_x,satellite_y,camera_x,camera_y,at\n1,2,3,4,gate\n")
+
+    save(client, [{**spaces[0], "id": "bay"}, *spaces[1:]])
+    client.put("/api/pictures/camera?name=n.jpg", content=scene.picture.read_bytes())
+    for path, body in {
+        "/api/labels": {"labels": [{"frame": "n.jpg", "space": "bay", "state": "empty"}]},
+        "/api/match": {"pairs": [[5, 6, 7, 8], [1, 2, 3, 9]]},
+    }.items():
+        client.put(path, json=body, headers={"If-Match": client.get(path).json()["revision"]})
+
+    lot = json.loads((site / "lot.json").read_text())
+    assert lot["owner"] == "Facilities"
+    assert lot["spaces"][0] == {**spaces[0], "id": "bay", "charger": True}
+    assert (site / "labels.csv").read_text().split()[1:] == ["n.jpg,bay,empty,van", "n.jpg,2,?,"]
+    assert (site / "points.csv").read_text().split()[1:] == [
+        "5.0,6.0,7.0,8.0,",
+        "1.0,2.0,3.0,9.0,gate",
+    ]
+
+
+def test_without_a_camera_the_last_frame_is_shown(client, spaces, scene):
+    save(client, spaces)
+    for name in ("x9.jpg", "x10.jpg"):
+        client.put(f"/api/pictures/frame?name={name}", content=scene.picture.read_bytes())
+    assert client.get("/api/states").json()["frame"] == "x10.jpg"
+
+
 def test_host_origin_and_size_are_checked(client):
     assert client.get("/api/workspace", headers={"Host": "rebound.example"}).status_code == 400
     for origin in ("http://other.example", "http://127.0.0.1:9", "null"):

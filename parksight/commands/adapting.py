@@ -31,15 +31,18 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
     """
     from parksight.live.monitor import Monitor
     from parksight.surveying import suggestions
-    from pklot_tf.labels import find_frames, read_labels, write_labels
+    from pklot_tf.labels import find_frames, read_label_rows, write_labels
     from pklot_tf.suggestions import write_sheet
 
     monitor, frames = Monitor(**watching), find_frames(folder)
-    done = read_labels(out, frames, monitor.lot) if out.exists() and out.stat().st_size else {}
+    earlier = (
+        read_label_rows(out, frames, monitor.lot) if out.exists() and out.stat().st_size else {}
+    )
+    done = {key: cells for key, cells in earlier.items() if any(cells.values())}
     seen, rows = suggestions(monitor, frames, count, done, seed)
     if len(rows) < count:
         log.warning("the frames hold only %d more crops", len(rows))
-    write_labels(out, {**done, **dict.fromkeys(map(seen.key, rows))})
+    write_labels(out, done | {seen.key(row): {} for row in rows})
     sheet = write_sheet(out, seen, rows, first_line=len(done) + 2)
     click.echo(f"Fill in 'empty' or 'occupied' for {len(rows)} rows of {out}; {sheet} shows them.")
 

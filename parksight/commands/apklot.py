@@ -11,17 +11,12 @@ from parksight.commands.options import COUNT, FILE, FOLDER, NEW_FILE, NEW_FOLDER
 from parksight.commands.printing import percent, print_json, print_summaries, print_table
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
+from parksight_core.learning.records import Records
 
 camera_view = options.together(
     click.option("--points", type=FILE, help="CSV of matching satellite and camera points."),
     click.option("--camera-parameters", type=FILE, help="JSON of the camera's pose, instead."),
 )
-
-
-def open_records(folder: Path) -> Any:
-    from parksight_core.learning.records import Records
-
-    return Records.open(folder, TASK)
 
 
 def _resolution(about: dict[str, Any]) -> str:
@@ -93,7 +88,7 @@ def train(records: Path, out: Path, overwrite: bool, as_json: bool, **recipe: An
     """
     from apklot_tf.presets import recipe_for
 
-    opened = open_records(records)
+    opened = Records.open(records, TASK)
     from apklot_tf.training import train
 
     metrics = train(opened, out, recipe_for(**recipe), overwrite)
@@ -127,7 +122,7 @@ def evaluate(model: str, records: Path, split: str, out: Path | None, as_json: b
     from apklot_tf.conversion import GROUP
     from apklot_tf.segmenter import Segmenter
 
-    segmenter, opened = Segmenter.load(model), open_records(records)
+    segmenter, opened = Segmenter.load(model), Records.open(records, TASK)
     from apklot_tf.evaluation import evaluate
 
     summary = evaluate(segmenter, opened, split)
@@ -272,7 +267,7 @@ def render_views(records: Path, out: Path, views: int, noise: float, seed: int) 
     \b
     parksight apklot render-views tfrecords/apklot --out views
     """
-    opened = open_records(records)
+    opened = Records.open(records, TASK)
     from apklot_tf.rendering import render_pairs
     from apklot_tf.tiles import read_tiles
 

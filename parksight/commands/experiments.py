@@ -7,10 +7,12 @@ from typing import Any
 
 import click
 
-from parksight.commands import apklot, options, pklot
+import apklot_tf
+import pklot_tf
+from parksight.commands import options, pklot
 from parksight.commands.options import COUNT, FILE, FOLDER
 from parksight.commands.printing import print_json
-from pklot_tf import MAX_EPOCHS
+from parksight_core.learning.records import Records
 
 
 def experiment(command: Callable[..., None]) -> Callable[..., None]:
@@ -69,7 +71,9 @@ base_models = options.together(
         multiple=True,
         help="Only this type; repeatable.",
     ),
-    click.option("--epochs", type=COUNT, default=MAX_EPOCHS, help="Most epochs for a base model."),
+    click.option(
+        "--epochs", type=COUNT, default=pklot_tf.MAX_EPOCHS, help="Most epochs for a base model."
+    ),
     options.seed,
 )
 
@@ -85,7 +89,7 @@ def matrix(grid: Any, records: Path, **arguments: Any) -> None:
     """
     from pklot_tf.experiments import run_matrix
 
-    run_matrix(grid, pklot.open_records(records), **arguments)
+    run_matrix(grid, Records.open(records, pklot_tf.TASK), **arguments)
 
 
 @click.command("grid")
@@ -110,8 +114,10 @@ def occupancy_grid(grid: Any, records: Path, bases: tuple[str, ...], **arguments
     from pklot_tf.classifier import BUNDLED_RUN
     from pklot_tf.experiments import run_grid
 
+    if bases and (arguments["sources"] or arguments["annotations"]):
+        raise click.UsageError("--source and --annotation choose what to train; leave out --base")
     runs = [model_location(base, BUNDLED_RUN) for base in bases]
-    run_grid(grid, pklot.open_records(records), runs, **arguments)
+    run_grid(grid, Records.open(records, pklot_tf.TASK), runs, **arguments)
 
 
 @click.command("grid")
@@ -131,5 +137,8 @@ def blocks_grid(grid: Any, records: Path, tests: tuple[Path, ...], **arguments: 
     from apklot_tf.experiments import run_grid
 
     run_grid(
-        grid, apklot.open_records(records), [apklot.open_records(t) for t in tests], **arguments
+        grid,
+        Records.open(records, apklot_tf.TASK),
+        [Records.open(t, apklot_tf.TASK) for t in tests],
+        **arguments,
     )

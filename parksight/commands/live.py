@@ -13,12 +13,13 @@ import click
 from parksight.commands import options
 from parksight.commands.options import COUNT, FILE, NEW_FILE, NEW_FOLDER, POSITIVE, SECONDS
 from parksight.commands.printing import print_json, table
+from parksight.live import FROZEN_AFTER_S, HOLD_S, INTERVAL_S, TIMEOUT_S
 from parksight_core.console import log
 
 frozen_after = click.option(
     "--frozen-after",
     type=SECONDS,
-    default=30.0,
+    default=FROZEN_AFTER_S,
     help="Seconds of identical video that mean frozen; 0 for never.",
 )
 
@@ -123,12 +124,15 @@ def _print_changes(update: Any) -> None:
 )
 @click.option("--mqtt", metavar="URL", help="Publish to mqtt[s]://[user@]host[:port][/prefix].")
 @click.option("--mqtt-ca", type=FILE, help="Certificate of the authority that signed the broker's.")
-@click.option("--hold", type=SECONDS, default=3.0, help="Seconds that a new state must last.")
+@click.option("--hold", type=SECONDS, default=HOLD_S, help="Seconds that a new state must last.")
 @click.option(
-    "--interval", type=SECONDS, default=0.2, help="Least seconds between a live camera's frames."
+    "--interval",
+    type=SECONDS,
+    default=INTERVAL_S,
+    help="Least seconds between a live camera's frames.",
 )
 @click.option(
-    "--timeout", type=POSITIVE, default=10.0, help="Seconds without a picture that mean lost."
+    "--timeout", type=POSITIVE, default=TIMEOUT_S, help="Seconds without a picture that mean lost."
 )
 @frozen_after
 @options.framing

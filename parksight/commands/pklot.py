@@ -8,15 +8,10 @@ import click
 from parksight.commands import options
 from parksight.commands.options import COUNT, FILE, FOLDER, NEW_FOLDER
 from parksight.commands.printing import percent, print_json, print_table
+from parksight_core.learning.records import Records
 from pklot_tf import ANNOTATIONS, FINE_TUNING_EPOCHS, MAX_EPOCHS, TASK
 
 ANNOTATION = click.Choice(ANNOTATIONS)
-
-
-def open_records(folder: Path) -> Any:
-    from parksight_core.learning.records import Records
-
-    return Records.open(folder, TASK)
 
 
 @click.group()
@@ -103,7 +98,7 @@ def train(records: Path, as_json: bool, **arguments: Any) -> None:
     from parksight_core.learning.runs import check_destination
 
     arguments["cameras"] += tuple(click.get_current_context().args)  # --camera A B
-    opened = open_records(records)
+    opened = Records.open(records, TASK)
     check_destination(arguments["out"], arguments["overwrite"])
     from pklot_tf.training import train
 
@@ -135,7 +130,7 @@ def evaluate(model: str, records: Path, as_json: bool, **arguments: Any) -> None
     """
     from pklot_tf.classifier import Classifier
 
-    classifier, opened = Classifier.load(model), open_records(records)
+    classifier, opened = Classifier.load(model), Records.open(records, TASK)
     from pklot_tf.evaluation import evaluate
 
     result = evaluate(classifier, opened, **arguments)
@@ -175,7 +170,7 @@ def finetune(run: str, records: Path, guard: bool, as_json: bool, **arguments: A
     from parksight_core.litert import model_location
     from pklot_tf.classifier import BUNDLED_RUN
 
-    base, opened = model_location(run, BUNDLED_RUN), open_records(records)
+    base, opened = model_location(run, BUNDLED_RUN), Records.open(records, TASK)
     from pklot_tf.finetuning import finetune
 
     result = finetune(base, opened, guarded=guard, **arguments)
@@ -212,7 +207,7 @@ def pretrain(
     \b
     parksight pklot pretrain tfrecords/pklot tfrecords/acpds --out runs/general
     """
-    sources = [open_records(folder) for folder in records]
+    sources = [Records.open(folder, TASK) for folder in records]
     from pklot_tf.pretraining import Recipe, pretrain
 
     recipe = Recipe(**{name: value for name, value in changes.items() if value is not None})

@@ -6,7 +6,7 @@ import numpy as np
 from lxml import etree
 
 from apklot_tf.datasets import fill_outlines
-from apklot_tf.homography import CameraPose
+from apklot_tf.pose import CameraPose
 from parksight.demo.scenery import METRES_PER_PIXEL, PLAN_SIDE, CarPark
 from parksight_core import geometry
 from parksight_core.arrays import Array

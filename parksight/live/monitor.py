@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from parksight.live import FROZEN_AFTER_S
 from parksight.live.alignment import Aligner
 from parksight.live.readings import UNKNOWN, Reading
 from parksight.live.recordings import Frame
@@ -18,7 +19,6 @@ from parksight_core.litert import BUNDLED
 from parksight_core.lots import Fit, Lot
 from pklot_tf.classifier import Classifier
 
-FROZEN_AFTER_S = 30.0
 _SURE_WITHIN = 0.1  # of 0 or 1; for a space less sure, noise alone could change the state
 _CROPS_AT_ONCE = 100
 _FEWEST_FOR_FROZEN = 3

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from parksight.live import TIMEOUT_S
 from parksight.live.addresses import CAMERA_PASSWORD, Address, is_address
 from parksight.live.recordings import Frame, upright_rgb
 from parksight_core.arrays import Array
@@ -16,7 +17,6 @@ from parksight_core.console import log
 from parksight_core.errors import ParksightError
 from parksight_core.images import check_pixels, decode_image
 
-TIMEOUT_S = 10.0
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
 _PROTOCOLS = "rtsp,rtsps,rtp,srtp,udp,tcp,tls,http,https,crypto"  # and never local files
 _USB = re.compile(r"(?:usb:|/dev/video)?(\d{1,2})|usb:(.+)|/dev/v4l/[\w/.:-]+")

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from parksight.live import FROZEN_AFTER_S, HOLD_S, INTERVAL_S, TIMEOUT_S
 from parksight.live.addresses import CAMERA_PASSWORD
-from parksight.live.monitor import FROZEN_AFTER_S, Monitor
+from parksight.live.monitor import Monitor
 from parksight.live.readings import UNKNOWN, Reading, SpaceState
 from parksight.live.recordings import Frame, files_of, recorded_frames
-from parksight.live.streams import TIMEOUT_S, Stream, is_stream
+from parksight.live.streams import Stream, is_stream
 from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError
 from parksight_core.litert import BUNDLED
@@ -32,8 +33,8 @@ class Camera:
     model: str | Path = BUNDLED
     fit: Fit = "exact"
     follow: bool = True
-    hold: float = 3.0
-    interval: float = 0.2
+    hold: float = HOLD_S
+    interval: float = INTERVAL_S
     timeout: float = TIMEOUT_S
     frozen_after: float = FROZEN_AFTER_S
     password_env: str | None = CAMERA_PASSWORD
@@ -122,7 +123,7 @@ def watch(
     *,
     fit: Fit = "exact",
     follow: bool = True,
-    hold: float = Camera.hold,
+    hold: float = HOLD_S,
     stop: threading.Event | None = None,
 ) -> Generator[Update, None, None]:
     """An update for each frame, until a recording ends, `stop` is set, or the loop is left."""

@@ -11,7 +11,7 @@ from typing import Any
 from parksight.web.workspace import Conflict, Workspace
 from parksight_core.learning.runs import finished_run
 from parksight_core.litert import BUNDLED
-from pklot_tf.labels import check_both_states, write_labels
+from pklot_tf.labels import check_both_states, labels_in, write_labels
 
 
 class AdaptJob:
@@ -33,12 +33,12 @@ class AdaptJob:
     def start(self) -> None:
         workspace = self._workspace
         lot, frames = workspace.marked_lot(), workspace.frames()
-        labels = {
-            (frame, space): label
-            for (frame, space), label in workspace.label_rows().items()
-            if label is not None and frame in frames and space in lot.ids
+        rows = {
+            (frame, space): cells
+            for (frame, space), cells in workspace.label_rows().items()
+            if frame in frames and space in lot.ids
         }
-        if labels:
+        if labels := labels_in(rows):
             check_both_states(labels.values(), workspace.labels_file.name)
         if not self._running.acquire(blocking=False):
             raise Conflict("adaptation is already running")
@@ -49,7 +49,7 @@ class AdaptJob:
                 # Copies, so that the page can go on editing meanwhile.
                 with tempfile.TemporaryDirectory() as scratch:
                     lot.save(lot_file := Path(scratch, "lot.json"))
-                    write_labels(labels_file := Path(scratch, "labels.csv"), labels)
+                    write_labels(labels_file := Path(scratch, "labels.csv"), rows)
                     self._adapt("--lot", lot_file, *(["--labels", labels_file] if labels else []))
             except Exception as error:
                 self._failure = str(error)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from apklot_tf.homography import fit_homography, write_points
+from apklot_tf.homography import fit_homography
 from apklot_tf.outlines import project_blocks
 from apklot_tf.stalls import seen_by_camera
 from parksight.live.readings import SpaceState
@@ -23,7 +23,7 @@ from parksight_core.lots import Lot
 from parksight_core.report import data_url
 from parksight_core.rows import divide_row
 from pklot_tf import STATES
-from pklot_tf.labels import write_labels
+from pklot_tf.labels import label_of, write_labels
 from pklot_tf.published import SECONDS_TO_MARK
 
 router = APIRouter(prefix="/api")
@@ -232,7 +232,7 @@ def get_match(session: Current) -> dict[str, Any]:
 def save_pairs(body: Pairs, session: Current, revision: Revision = None) -> dict[str, Any]:
     workspace, pairs = session.workspace, np.array(body.pairs).reshape(-1, 4)
     with workspace.editing(workspace.points_file, revision):
-        write_points(workspace.points_file, pairs)
+        workspace.save_points(pairs)
         revision = workspace.revision(workspace.points_file)
     return _match(session, pairs, revision)
 
@@ -255,11 +255,11 @@ def get_labels(session: Current) -> dict[str, Any]:
             {
                 "frame": key[0],
                 "space": key[1],
-                "state": None if label is None else STATES[label],
+                "state": None if (label := label_of(cells)) is None else STATES[label],
                 "guess": STATES[int(seen.guesses[found[key]] >= 0.5)],
                 "picture": data_url(encode_image(seen.crops[found[key]], ".jpg"), "jpeg"),
             }
-            for key, label in rows.items()
+            for key, cells in rows.items()
             if key in found
         ]
     return {"revision": revision, "crops": crops}
@@ -271,10 +271,11 @@ def save_labels(body: Labels, session: Current, revision: Revision = None) -> di
     workspace = session.workspace
     with workspace.editing(workspace.labels_file, revision):
         rows = workspace.label_rows()
-        changes = {(label.frame, label.space): STATES.index(label.state) for label in body.labels}
-        if not changes.keys() <= rows.keys():
-            raise ParksightError("a label is for a crop that was never suggested")
-        write_labels(workspace.labels_file, rows | changes)
+        for label in body.labels:
+            if (label.frame, label.space) not in rows:
+                raise ParksightError("a label is for a crop that was never suggested")
+            rows[label.frame, label.space]["state"] = label.state
+        write_labels(workspace.labels_file, rows)
         return {"revision": workspace.revision(workspace.labels_file)}
 
 
@@ -286,7 +287,7 @@ def add_suggestions(body: Wanted, session: Current, revision: Revision = None) -
         seen, picks = suggestions(monitor, workspace.frames(), body.count, workspace.label_rows())
     with workspace.editing(workspace.labels_file, revision):
         write_labels(
-            workspace.labels_file, workspace.label_rows() | dict.fromkeys(map(seen.key, picks))
+            workspace.labels_file, workspace.label_rows() | {seen.key(row): {} for row in picks}
         )
     return get_labels(session)
 

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from apklot_tf.homography import read_points
+from apklot_tf.homography import read_points, write_points
 from apklot_tf.satellite import open_satellite
 from parksight_core.arrays import Array, size_of
 from parksight_core.errors import ParksightError, reading
@@ -27,7 +27,7 @@ from parksight_core.files import (
 from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, resize, write_image
 from parksight_core.learning.runs import is_finished
 from parksight_core.litert import BUNDLED
-from parksight_core.lots import Lot
+from parksight_core.lots import Lot, Mark
 from pklot_tf.labels import LabelRows, read_label_rows, write_labels
 
 SETTINGS_VERSION = 1
@@ -111,12 +111,22 @@ class Workspace:
         gone = {s.points.round(1).tobytes(): s.id for s in old.spaces if s.id not in kept}
         renamed = {gone[k]: s.id for s in new.spaces if (k := s.points.round(1).tobytes()) in gone}
         rows = self.label_rows() if renamed else {}
-        new.save(self.lot_file)
+        self._save_lot(new, document, renamed)
         if rows:
             write_labels(
                 self.labels_file, {(f, renamed.get(s, s)): v for (f, s), v in rows.items()}
             )
         return new
+
+    def _save_lot(self, lot: Lot, earlier: dict[str, Any], renamed: dict[str, str]) -> None:
+        """Keys that a person or another tool added to the lot or its spaces outlive an edit."""
+        notes, document = {}, lot.to_json(self.lot_file)
+        for space in earlier["spaces"]:
+            name = str(space["id"]).strip()
+            own = {key: value for key, value in space.items() if key not in ("id", *get_args(Mark))}
+            notes[renamed.get(name, name)] = own
+        spaces = [space | notes.get(space["id"], {}) for space in document["spaces"]]
+        write_json(self.lot_file, earlier | document | {"spaces": spaces})
 
     def reference(self) -> Array | None:
         """The picture to mark on, in the lot's own pixels."""
@@ -134,7 +144,8 @@ class Workspace:
                 lot = Lot(size_of(image), (), self.folder.name)
             path = self.folder / "camera.png"
             write_image(path, resize(image, lot.image_size))
-            replace(lot, reference=path).save(self.lot_file)
+            document = read_json(self.lot_file) if self.holds(self.lot_file) else {"spaces": []}
+            self._save_lot(replace(lot, reference=path), document, {})
 
     def frames(self) -> dict[str, Path]:
         paths = filter(self.holds, files_under(self.frames_folder, IMAGE_SUFFIXES))
@@ -177,6 +188,9 @@ class Workspace:
 
     def points(self) -> Array:
         return read_points(self.points_file) if self.holds(self.points_file) else np.zeros((0, 4))
+
+    def save_points(self, pairs: Array) -> None:
+        write_points(self.points_file, pairs, keep_notes=self.holds(self.points_file))
 
     def label_rows(self) -> LabelRows:
         """Rows of deleted spaces stay, so that undoing the deletion brings their labels back."""

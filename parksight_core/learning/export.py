@@ -25,7 +25,7 @@ from parksight_core.learning.runs import (
     finished_run,
 )
 from parksight_core.limits import MAX_MODEL_BYTES
-from parksight_core.litert import CARD_FILE, stamped, with_card
+from parksight_core.litert import CARD_FILE, read_model, stamped, with_card
 
 
 @contextmanager
@@ -96,14 +96,22 @@ def save_model(
     write_bytes(run.folder / LITERT_FILE, litert)
 
 
+def _calibration(run: Path, card: Mapping[str, Any]) -> Array:
+    path, side = run / CALIBRATION_FILE, card["input_size"]
+    try:
+        return np.load(path).reshape(-1, side, side, 3)
+    except (OSError, ValueError, EOFError) as error:
+        raise ParksightError(f"{path}: missing or damaged, and --int8 needs it") from error
+
+
 def export_litert(run: Path, out: Path, int8: bool = False) -> None:
     if out.is_dir():
         raise ParksightError(f"{out}: is a folder; give a file name that ends in .tflite")
     model, card = load_keras(run), finished_run(run)["card"]
     if int8 == bool(card.get("int8")):
-        content = (run / LITERT_FILE).read_bytes()
+        content = read_model(run / LITERT_FILE)[0]
     else:
-        content = to_litert(model, card, np.load(run / CALIBRATION_FILE) if int8 else None)
+        content = to_litert(model, card, _calibration(run, card) if int8 else None)
     write_bytes(out, content)
 
 

@@ -55,6 +55,8 @@ def finished_run(folder: Path) -> dict[str, Any]:
         raise ParksightError(f"{folder}: not a run folder (it has no {RUN_FILE})")
     if not record.get("finished"):
         raise ParksightError(f"{folder}: this run was interrupted; repeat its command to resume")
+    if not all(isinstance(record.get(key), dict) for key in ("card", "metrics")):
+        raise ParksightError(f"{folder / RUN_FILE}: damaged: it has no card or no metrics")
     return record
 
 

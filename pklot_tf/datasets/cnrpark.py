@@ -11,6 +11,7 @@ from parksight_core import geometry
 from parksight_core.arrays import Array, Size
 from parksight_core.errors import ParksightError, some_of
 from parksight_core.files import files_under, read_text
+from parksight_core.limits import MAX_LIST_BYTES
 from parksight_core.tables import read_table
 from pklot_tf.datasets.frames import UNLABELLED, Camera, Frame, Marks, split_by_days
 
@@ -23,7 +24,7 @@ _FRAME = re.compile(r"(\d{4}-\d\d-\d\d)_(\d\d)(\d\d)")
 def read_slots(path: Path) -> dict[str, Array]:
     """Each slot's box, as left, top, right and bottom in MARKED_SIZE pixels."""
     slots = {}
-    for row in read_table(path, ["slotid", "x", "y", "w", "h"]):
+    for row in read_table(path, ["slotid", "x", "y", "w", "h"], MAX_LIST_BYTES):
         x, y, w, h = (row.number(column) for column in "xywh")
         if row["slotid"] in slots or min(w, h) <= 0:
             raise ParksightError(f"{row.place}: slot {row['slotid']} is repeated or has no area")

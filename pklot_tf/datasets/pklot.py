@@ -12,7 +12,7 @@ from parksight_core import geometry
 from parksight_core.arrays import Array, Size
 from parksight_core.errors import ParksightError, reading, some_of
 from parksight_core.files import files_under, read_bytes
-from parksight_core.limits import MAX_COORDINATE
+from parksight_core.limits import MAX_COORDINATE, MAX_LOT_BYTES
 from parksight_core.lots import check_space_count
 from pklot_tf.datasets.frames import UNLABELLED, Camera, Frame, Marks, split_by_days
 
@@ -26,7 +26,7 @@ def read_spaces(path: Path) -> tuple[list[str], list[Array], list[int]]:
     """Each space's id, corners and label."""
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
     try:
-        root = etree.fromstring(read_bytes(path), parser)
+        root = etree.fromstring(read_bytes(path, MAX_LOT_BYTES), parser)
     except etree.XMLSyntaxError as error:
         raise ParksightError(f"{path}: not valid XML: {error.msg}") from error
     if root.getroottree().docinfo.internalDTD is not None:
