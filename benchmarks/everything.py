@@ -1,201 +1,170 @@
 """Times every feature through the command line, the Python API and HTTP, on drawn input.
 
-Each is run on a small input and on one ten times its size. It prints a Markdown table.
+Each is run on a small input and on one ten times its size. It prints a Markdown table. Linux only.
 """
 
+import argparse
 import json
-import resource
+import multiprocessing
+import re
 import subprocess
 import sys
+import time
 import urllib.request
 from collections import defaultdict
-from dataclasses import replace
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir, contextmanager
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
-import psutil
-from common import PARKSIGHT, frames_of, parksight, repeat_pklot, scratch, seconds_of
+from common import PARKSIGHT, parksight, scratch, seconds_of
 
-import parksight as api
-from apklot_tf.homography import write_points
-from parksight.demo.datasets import CAMERAS, draw_apklot, draw_pklot, matching_points
-from parksight.demo.scenery import CarPark
-from parksight.lot_formats import import_lot
-from parksight_core.images import read_image, write_image
-from parksight_core.lots import Space
-
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from helpers import noisy, write_video
-
-A, B = CAMERAS
-
-
-def prepare(work, drawn, scale):
-    """Scale multiplies the frames, the satellite pixels and images, and one lot's spaces."""
-    repeat_pklot(drawn, work / "PKLot", scale)
-    draw_apklot(work / "APKLOT", 4 * scale, scale, seed=7)
-    site, frames, rng = work / "site", frames_of(work / "PKLot" / A), np.random.default_rng(7)
-    (site / "frames").mkdir(parents=True)
-    for path in frames:
-        (site / "frames" / path.name).write_bytes(path.read_bytes())
-    lot = replace(
-        import_lot(frames[0].with_suffix(".xml")), reference=site / "frames" / frames[0].name
-    )
-    lot.save(site / "lot.json")
-    crowd = [
-        Space(f"{n}-{s.id}", s.mark, s.points + n / 4) for n in range(3 * scale) for s in lot.spaces
-    ]
-    replace(lot, spaces=tuple(crowd)).save(work / "crowded.json")
-    park = CarPark.random(7)
-    write_image(
-        site / "satellite.png",
-        np.tile(park.from_above(rng.random(30) < 0.6, rng), (2 * scale, 2, 1)),
-    )
-    write_points(site / "points.csv", matching_points(park, CAMERAS[A]))
-    write_video(
-        work / "clip.mp4", [noisy(read_image(frames[0]), rng) for _ in range(10)] * 5 * scale, 25
-    )
-    return site, lot.reference
+SITE = "site/frames --lot site/lot.json"
+MAP = "site/satellite.png --metres-per-pixel 0.1"
+VIEW = f"{MAP} --camera site/camera.jpg --points site/points.csv"
+UNET = "--steps {scale}0 --crop 64 --no-pretrained"
+COMMANDS = {
+    "pklot download": "fetched --url {mirror} --size {size} --sha256 {digest}",
+    "pklot convert": "PKLot --out records",
+    "pklot train": "records --camera SYNTHETIC-A --annotation box --epochs 5 --out run",
+    "pklot evaluate": "run records",
+    "pklot finetune": "run records --camera SYNTHETIC-B --samples {scale}00 --out tuned",
+    "pklot pretrain": "records --steps {scale}0 --no-pretrained --out general",
+    "pklot matrix": "records --annotation box --epochs 2 --out matrix",
+    "pklot grid": "records --base run --sizes 100 --runs {scale} --out grid",
+    "export --format litert": "run --int8 --out model.tflite",
+    "export --format savedmodel": "run --out saved",
+    "apklot convert": "APKLOT --metres-per-pixel 0.1 --out blocks",
+    "apklot train": f"blocks {UNET} --out unet",
+    "apklot evaluate": "bundled blocks",
+    "apklot grid": f"blocks {UNET} --only 0j-16b-0.01l-0.00001r --out unets",
+    "apklot render-views": "blocks --out views",
+    "apklot evaluate-camera": "views/pairs.csv --out camera",
+    "apklot segment": f"{MAP} --out segmented",
+    "apklot homography": "site/points.csv",
+    "apklot project": f"--satellite {VIEW} --out projected",
+    "apklot stalls": f"{VIEW} --out stalls.json",
+    "lot export": "crowded.json --format labelme --out labelme.json",
+    "lot import": "labelme.json --out imported.json",
+    "predict": f"{SITE} --json",
+    "predict --overlay": f"overlays {SITE}",
+    "predict --video": "annotated.mp4 clip.mp4 --lot site/lot.json",
+    "watch": "clip.mp4 --lot site/lot.json",
+    "suggest": SITE + " --count {scale}0 --out labels.csv",
+    "adapt": f"{SITE} --out adapted",
+}
 
 
-def commands(work, site, picture, scale):
-    records, run, blocks, lot = (
-        work / "records",
-        work / "run",
-        work / "blocks",
-        ["--lot", site / "lot.json"],
-    )
-    satellite = [site / "satellite.png", "--metres-per-pixel", 0.1]
-    view = [*satellite, "--camera", picture, "--points", site / "points.csv"]
-    unet = ["--steps", 4 * scale, "--crop", 64, "--no-pretrained"]
-    return {
-        "pklot convert": [work / "PKLot", "--out", records],
-        "pklot train": [records, "--camera", A, "--annotation", "box", "--epochs", 3, "--out", run],
-        "pklot evaluate": [run, records],
-        "pklot finetune": [
-            run,
-            records,
-            "--camera",
-            B,
-            "--samples",
-            100 * scale,
-            "--out",
-            work / "tuned",
-        ],
-        "pklot pretrain": [
-            records,
-            "--steps",
-            10 * scale,
-            "--no-pretrained",
-            "--out",
-            work / "general",
-        ],
-        "pklot matrix": [records, "--annotation", "box", "--epochs", 1, "--out", work / "matrix"],
-        "pklot grid": [
-            records,
-            "--base",
-            run,
-            "--sizes",
-            100,
-            "--runs",
-            scale,
-            "--out",
-            work / "grid",
-        ],
-        "export": [run, "--format", "litert", "--int8", "--out", work / "m.tflite"],
-        "apklot convert": [work / "APKLOT", "--metres-per-pixel", 0.1, "--out", blocks],
-        "apklot train": [blocks, *unet, "--out", work / "unet"],
-        "apklot evaluate": ["bundled", blocks],
-        "apklot grid": [blocks, *unet, "--only", "0j-16b-0.01l-0.00001r", "--out", work / "unets"],
-        "apklot render-views": [blocks, "--out", work / "views"],
-        "apklot evaluate-camera": [work / "views/pairs.csv", "--out", work / "camera"],
-        "apklot segment": [*satellite, "--out", work / "segmented"],
-        "apklot homography": [site / "points.csv"],
-        "apklot project": ["--satellite", *view, "--out", work / "projected"],
-        "apklot stalls": [*view, "--out", work / "stalls.json"],
-        "lot export": [
-            work / "crowded.json",
-            "--format",
-            "labelme",
-            "--out",
-            work / "labelme.json",
-        ],
-        "lot import": [work / "labelme.json", "--out", work / "imported.json"],
-        "predict": [site / "frames", *lot, "--json"],
-        "watch": [work / "clip.mp4", *lot],
-        "suggest": [site / "frames", *lot, "--count", 10 * scale, "--out", work / "labels.csv"],
-        "adapt": [site / "frames", *lot, "--out", work / "adapted"],
-    }
+def peak_mb(pid="self"):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1e3
 
 
-def python_calls(work, site, picture):
-    image, monitor = read_image(picture), api.Monitor(work / "crowded.json")
+@contextmanager
+def listening(*command):
+    """Start a server that prints its address first."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield server.pid, re.search(rb"http://[\d.:]+/", server.stdout.readline())[0].decode()
+        finally:
+            server.terminate()
+
+
+def time_commands(scale, wanted):
+    from parksight_core.files import file_digest
+
+    archive = Path("mirror/PKLot.tar.gz")
+    values = {"scale": scale, "size": archive.stat().st_size, "digest": file_digest(archive)}
+    mirror = [sys.executable, "-u", "-m", "http.server", "0", "-b", "127.0.0.1", "-d", "mirror"]
+    with listening(*mirror) as (_, address):
+        for words, rest in COMMANDS.items():
+            if wanted(words):
+                arguments = rest.format(mirror=address + archive.name, **values).split()
+                yield f"`{words}`", parksight(words, *arguments)
+
+
+def python_call(name):
+    import parksight as api
+    from parksight_core.images import read_image
+
+    image, monitor = read_image(Path("site/camera.jpg")), api.Monitor("crowded.json")
     monitor.read(image)
-    return {
-        "Lot.load": lambda: api.Lot.load(work / "crowded.json"),
+    calls = {
+        "Lot.load": lambda: api.Lot.load("crowded.json"),
+        "Monitor": lambda: api.Monitor("crowded.json").read(image),
         "Monitor.read": lambda: monitor.read(image),
-        "watch": lambda: sum(1 for _ in api.watch(work / "clip.mp4", site / "lot.json")),
+        "watch": lambda: sum(1 for _ in api.watch("clip.mp4", "site/lot.json")),
     }
+    return seconds_of(calls[name]), peak_mb()
 
 
-def http_calls(address, work, picture):
-    def call(method, path, body=None, revision=""):
-        data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
-        headers = {"Content-Type": "application/json", "If-Match": revision}
-        with urllib.request.urlopen(
-            urllib.request.Request(f"{address}api/{path}", data, headers, method=method)
-        ) as reply:
-            return reply.read()
+def time_python(wanted):
+    """Each in a process of its own, so that its memory is its own."""
+    for name in ("Lot.load", "Monitor", "Monitor.read", "watch"):
+        if wanted(f"Python {name}"):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                yield f"Python `{name}`", pool.submit(python_call, name).result()
 
-    revision = json.loads(call("GET", "workspace"))["revision"]
-    crowded = {"spaces": json.loads((work / "crowded.json").read_text())["spaces"]}
-    return {
-        "GET match": lambda: call("GET", "match"),
-        "POST suggestions": lambda: call("POST", "suggestions", {"count": 100}, "none"),
-        "GET labels": lambda: call("GET", "labels"),
-        "PUT frame": lambda: call("PUT", "pictures/frame?name=0.jpg", picture.read_bytes()),
-        "PUT lot": lambda: call("PUT", "lot", crowded, revision),
-        "GET workspace": lambda: call("GET", "workspace"),
-        "GET states, first": lambda: call("GET", "states"),
-        "GET states": lambda: call("GET", "states"),
-        "GET live picture": lambda: call("GET", "pictures/live"),
-    }
+
+def time_http(scale):
+    started = time.perf_counter()
+    with listening(*PARKSIGHT, "serve", "site", "--port", "0") as (pid, address):
+
+        def call(line, body=None, revision=""):
+            method, path = line.split()
+            data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+            headers = {"Content-Type": "application/json", "If-Match": revision}
+            request = urllib.request.Request(f"{address}api/{path}", data, headers, method=method)
+            with urllib.request.urlopen(request) as reply:
+                return json.load(reply) if "json" in reply.headers["Content-Type"] else None
+
+        def timed(line, *arguments, note=""):
+            Path(f"/proc/{pid}/clear_refs").write_text("5")  # resets the peak
+            start = time.perf_counter()
+            answer = call(line, *arguments)
+            rows[f"`{line.split('?')[0]}`{note}"] = time.perf_counter() - start, peak_mb(pid)
+            return answer
+
+        revision = call("GET workspace")["revision"]
+        rows = {"`serve`, to its first answer": (time.perf_counter() - started, peak_mb(pid))}
+        call("PUT resolution", {"metres_per_pixel": 0.1})
+        match = timed("GET match")
+        timed("PUT match", {"pairs": match["pairs"]}, match["revision"])
+        timed("POST suggestions", {"count": 10 * scale}, "none")
+        asked = timed("GET labels")
+        labels = [{**crop, "state": crop["guess"], "picture": ""} for crop in asked["crops"]]
+        timed("PUT labels", {"labels": labels}, asked["revision"])
+        timed("PUT pictures/frame?name=0.jpg", Path("site/camera.jpg").read_bytes())
+        timed("POST row", {"corners": [[9, 9], [900, 9], [900, 60], [9, 60]], "count": 10 * scale})
+        spaces = json.loads(Path("crowded.json").read_text())["spaces"]
+        revision = call("PUT lot", {"spaces": spaces[1:]}, revision)["revision"]
+        timed("PUT lot", {"spaces": spaces}, revision, note=", one more space")
+        timed("GET workspace")
+        timed("GET states", note=", first")
+        for line in ("GET states", "GET view", "GET pictures/live"):
+            timed(line)
+    yield from rows.items()
 
 
 def main():
-    results = defaultdict(list)
+    from drawn_inputs import prepare
+
+    from parksight.demo.datasets import draw_pklot
+
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("--only", default="", help="a pattern: 'predict|Python|HTTP'")
+    wanted, results = re.compile(arguments.parse_args().only).search, defaultdict(list)
     with scratch() as top:
-        draw_pklot(top / "drawn", days=2, frames_a_day=6, seed=7)
+        draw_pklot(top / "drawn", days=2, frames_a_day=12, seed=7)
         for scale in (1, 10):
-            work = top / str(scale)
-            site, picture = prepare(work, top / "drawn", scale)
-            for words, arguments in commands(work, site, picture, scale).items():
-                print(f"x{scale} {words}", file=sys.stderr)
-                results[f"`{words}`"].append(parksight(words, *arguments))
-            for name, work_once in python_calls(work, site, picture).items():
-                seconds = seconds_of(work_once)
-                results[f"Python `{name}`"].append(
-                    (seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
-                )
-            with psutil.Popen(
-                [*PARKSIGHT, "serve", site, "--port", "0"], stdout=subprocess.PIPE, text=True
-            ) as server:
-                try:
-                    for name, request in http_calls(
-                        server.stdout.readline().split()[1], work, picture
-                    ).items():
-                        results[f"HTTP {name}"].append(
-                            (seconds_of(request), server.memory_info().rss / 1e6)
-                        )
-                finally:
-                    server.terminate()
+            prepare(top / str(scale), top / "drawn", scale)
+            with chdir(top / str(scale)):
+                measures = [time_commands(scale, wanted), time_python(wanted)]
+                for name, figures in chain(*measures, time_http(scale) if wanted("HTTP") else ()):
+                    print(f"x{scale} {name}: {figures[0]:.3g} s", file=sys.stderr)
+                    results[name].append("{:.3g} | {:.0f}".format(*figures))
     print("| Feature | Small (s) | MB | Ten times (s) | MB |\n| --- | --: | --: | --: | --: |")
     for name, sizes in results.items():
-        print(
-            f"| {name} | "
-            + " | ".join(f"{seconds:.3g} | {memory:.0f}" for seconds, memory in sizes)
-            + " |"
-        )
+        print(f"| {name} | {' | '.join(sizes)} |")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from parksight_core.arrays import Array
-from parksight_core.console import progress_bar
+from parksight_core.console import log, progress_bar
 from parksight_core.files import file_digest
 from parksight_core.learning import fitting, lighting
 from parksight_core.learning.backend import keras
@@ -17,14 +17,14 @@ from parksight_core.learning.export import load_keras, save_model
 from parksight_core.learning.runs import LITERT_FILE, open_run
 from pklot_tf import networks, scores
 from pklot_tf.classifier import Classifier
-from pklot_tf.habits import calibration_crops, weathered
 from pklot_tf.pseudo_labels import pseudo_labels
 from pklot_tf.survey import Survey
 from pklot_tf.tuning import GUARD_KEEPS, Tuner, blended
+from pklot_tf.weather import calibration_crops, weathered
 
 FOLDS = 3
 STEPS = 90
-RATE = 1e-4  # four times this learns a little more, but forgets when one state is rare
+RATE = 2e-4
 _BATCH, _LABELLED_IN_BATCH = 32, 12
 _SMOOTHING = 0.04
 _LEAST_AGREEMENT = 0.98
@@ -83,6 +83,12 @@ def _folds(labels: Array, seed: int) -> Array:
     return np.argsort(order) % FOLDS
 
 
+def _evenness(probabilities: Array) -> float:
+    """One when the crops are half occupied, and zero when they are all of one state."""
+    occupied = float(np.mean(probabilities >= 0.5))
+    return 4 * occupied * (1 - occupied)
+
+
 def learn(
     tuner: Tuner,
     seen: Survey,
@@ -99,6 +105,7 @@ def learn(
     """
     folds, looks = _folds(labels, seed), seen.looks()
     unseen, tuned = np.zeros(len(rows)), []
+    sample = np.random.default_rng(seed).permutation(len(seen.crops))[:500]
 
     def epochs(lesson: _Lesson, fold: int) -> Iterator[tuple[float, Any]]:
         for part, factor in enumerate((0.6, 1.0, 0.5)):
@@ -111,9 +118,10 @@ def learn(
         taught = rows[~held], labels[~held]
         guessed = pseudo_labels(seen.spaces, looks, seen.guesses, *taught, leave_out=rows)
         if len(taught[0]) or len(guessed[0]):
-            tuner.tune(
-                epochs(_Lesson(seen.crops, taught, guessed, (seed, fold)), fold), guarded=True
-            )
+            tuner.tune(epochs(_Lesson(seen.crops, taught, guessed, (seed, fold)), fold))
+            # Frames of a full car park teach "in doubt, say occupied", which is wrong on the day
+            # that it empties. So the rarer one state is, the less of the change is kept.
+            tuner.guard(GUARD_KEEPS * _evenness(tuner.predict(seen.crops[sample])[:, 1]))
         tuned.append(tuner.model.get_weights())
         if held.any():
             unseen[held] = tuner.predict(seen.crops[rows[held]])[:, 1]
@@ -164,6 +172,12 @@ def adapt(
         "guard_keeps": GUARD_KEEPS,
         "seed": seed,
     }
+    if _evenness(guesses) < 0.5:
+        log.warning(
+            "%.0f%% of the crops look occupied, so the model changes only a little; add frames "
+            "that show the car park both full and empty",
+            100 * np.mean(guesses >= 0.5),
+        )
     with open_run(out, settings, overwrite) as run:
         with progress_bar("Adapting", FOLDS * STEPS, "steps") as bar:
 

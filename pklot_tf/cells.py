@@ -90,7 +90,7 @@ def tune_cell(cell: Cell) -> Row:
         tuner.model.set_weights(tuner.base)
         return dict.fromkeys(cell.inputs["methods"], test())
     pool = _samples(cell, settings["target"], rule, "train")
-    tune_on(tuner, pool[draw(len(pool), settings["samples"], cell.seed)], cell.seed, guarded=False)
+    tune_on(tuner, pool[draw(len(pool), settings["samples"], cell.seed)], cell.seed)
     results = {"paper": test()}
     if "guarded" in cell.inputs["methods"]:
         tuner.guard()

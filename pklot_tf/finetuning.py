@@ -17,10 +17,10 @@ from pklot_tf.classifier import Classifier
 from pklot_tf.evaluation import evaluate
 from pklot_tf.examples import Samples, load_samples
 from pklot_tf.feeding import epoch_batches
-from pklot_tf.habits import calibration_crops
 from pklot_tf.splits import sample_count
 from pklot_tf.training import paper_optimizer, rate_at
 from pklot_tf.tuning import Tuner
+from pklot_tf.weather import calibration_crops
 
 
 def paper_tuner(run: Path) -> Tuner:
@@ -32,14 +32,12 @@ def draw(available: int, count: int, seed: int) -> Array:
     return np.random.default_rng(seed).choice(available, count, replace=False)
 
 
-def tune_on(
-    tuner: Tuner, samples: Samples, seed: int, guarded: bool, epochs: int = FINE_TUNING_EPOCHS
-) -> None:
+def tune_on(tuner: Tuner, samples: Samples, seed: int, epochs: int = FINE_TUNING_EPOCHS) -> None:
     plan = (
         (rate_at(epoch, epochs), epoch_batches(samples.crops, samples.labels, seed, epoch))
         for epoch in range(epochs)
     )
-    tuner.tune(plan, guarded)
+    tuner.tune(plan)
 
 
 def finetune(
@@ -70,7 +68,9 @@ def finetune(
     }
     before = evaluate(classifier, records)
     with open_run(out, settings, overwrite) as run:
-        tune_on(tuner, samples, seed, guarded, epochs)
+        tune_on(tuner, samples, seed, epochs)
+        if guarded:
+            tuner.guard()
         card = {**classifier.card, "cameras": sorted({*sources, camera})}
         save_model(run, tuner.model, card, calibration_crops(samples.crops, seed))
         after = evaluate(Classifier.load(run.folder / LITERT_FILE), records)

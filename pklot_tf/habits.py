@@ -1,16 +1,15 @@
-"""Training crops that imitate every way of marking a space, and every kind of day."""
+"""Training crops that imitate every way of marking a space."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from parksight_core import geometry
 from parksight_core.arrays import Array, size_of
 from parksight_core.crops import Cropper, CropRule
-from parksight_core.learning import lighting
 from parksight_core.lots import click_sides
+from pklot_tf.weather import find_foliage, weathered
 
 _HABITS = {"polygon": 0.45, "box": 0.13, "part of the car": 0.3, "click": 0.12}
 _SPACE_M, _CAR_HEIGHT_M = np.array([2.5, 5.0]), 1.4
@@ -74,41 +73,6 @@ def _as_marked(
     return np.where(geometry.is_convex(shaky)[:, None, None], shaky, marked)
 
 
-def _with_branches(crop: Array, rng: np.random.Generator) -> Array:
-    """Twigs, poles or foliage between the camera and the space."""
-    side, picture = len(crop), crop.copy()
-    if rng.random() < 0.35:
-        bark = tuple(float(v) for v in rng.uniform(15, 120) * np.array([1.1, 1, 0.85]))
-        for number in range(rng.integers(1, 14)):
-            path = rng.uniform(0, side, 2) + np.cumsum(rng.normal(0, side / 3.5, (3, 2)), axis=0)
-            width = int(rng.integers(1, side // 10)) if number < 2 else 1
-            cv2.polylines(picture, [path.astype(np.int32)], False, bark, width, cv2.LINE_AA)
-        return picture
-    clumps = lighting.blotches(side, int(rng.integers(2, 5)), rng)
-    leaves = lighting.blotches(side, int(rng.integers(side // 5, side // 2)), rng)
-    density = clumps + rng.uniform(0.2, 1.5) * leaves
-    hidden = np.quantile(density[::4, ::4], rng.uniform(0.35, 0.85))
-    cover = np.clip((density - hidden) * rng.uniform(1.5, 5), 0, 1).astype(np.float32)
-    green = rng.uniform(30, 140) * np.array([rng.uniform(0.65, 1.4), 1, rng.uniform(0.4, 0.85)])
-    texture = 1 + rng.uniform(0.15, 0.45) * lighting.blotches(side, side // 2, rng)
-    foliage = np.clip(texture[..., None] * green.astype(np.float32), 0, 255).astype(np.uint8)
-    return cv2.blendLinear(foliage, picture, cover, 1 - cover)
-
-
-def weathered(crop: Array, rng: np.random.Generator) -> Array:
-    if rng.random() < 0.3:
-        crop = lighting.with_shadow(crop, rng)
-    if rng.random() < 0.35:
-        crop = _with_branches(crop, rng)
-    return lighting.degraded(lighting.recoloured(crop, rng, grey=0.2, dark=0.2), rng, 0.3)
-
-
-def calibration_crops(crops: Array, seed: int) -> Array:
-    """Varied, so that int8 ranges also cover the nights and storms that these crops lack."""
-    rng = np.random.default_rng(seed)
-    return np.stack([weathered(crop, rng) for crop in crops[rng.integers(len(crops), size=256)]])
-
-
 @dataclass(frozen=True, eq=False)
 class Scene:
     """A decoded frame and its labelled spaces."""
@@ -138,6 +102,8 @@ class HabitSampler:
 
     def __post_init__(self) -> None:
         self._scenes = [scene for site in self.sites for scene in site]
+        pictures = [scene.image for scene in self._scenes]
+        self._foliage = find_foliage(pictures, self.rule.size, np.random.default_rng(self.seed))
         self._scene_of = np.repeat(range(len(self._scenes)), [len(s.labels) for s in self._scenes])
         self._labels, *self._marks = (
             np.concatenate([getattr(scene, column) for scene in self._scenes])
@@ -161,7 +127,9 @@ class HabitSampler:
         mirrored = rng.random((self.batch, 1, 1)) < 0.5
         cropper = Cropper(np.where(mirrored, windows[:, [1, 0, 3, 2]], windows), self.rule.size)
         crops = [
-            weathered(cropper(self._scenes[scene].image, slice(index, index + 1))[0], rng)
+            weathered(
+                cropper(self._scenes[scene].image, slice(index, index + 1))[0], rng, self._foliage
+            )
             for index, scene in enumerate(self._scene_of[chosen])
         ]
         return np.stack(crops), self._labels[chosen]

@@ -20,7 +20,7 @@ from pklot_tf import MAX_EPOCHS, STATES, networks, scores
 from pklot_tf.classifier import card_for
 from pklot_tf.examples import Samples, load_samples
 from pklot_tf.feeding import epoch_batches
-from pklot_tf.habits import calibration_crops
+from pklot_tf.weather import calibration_crops
 
 FIRST_RATE, LAST_RATE = 1e-3, 5e-4
 PATIENCE = 5

@@ -27,15 +27,13 @@ class Tuner:
         self._trainer = fitting.Trainer(model, optimizer, loss, frozen_statistics=True)
         self._start = [variable.numpy() for variable in self._trainer.variables]
 
-    def tune(self, epochs: Iterable[tuple[float, Any]], guarded: bool) -> None:
+    def tune(self, epochs: Iterable[tuple[float, Any]]) -> None:
         """Start again from the base model, and train on each (rate, batches) in turn."""
         fitting.assign(self._trainer.variables, self._start)
         for rate, batches in epochs:
             self._trainer.optimizer.learning_rate = rate
             self._trainer.train(batches)
-        if guarded:
-            self.guard()
 
-    def guard(self) -> None:
+    def guard(self, keep: float = GUARD_KEEPS) -> None:
         """Take the tuned weights part of the way back to the base model's."""
-        self.model.set_weights(blended(self.base, [self.model.get_weights()], GUARD_KEEPS))
+        self.model.set_weights(blended(self.base, [self.model.get_weights()], keep))

@@ -6,6 +6,8 @@ import pytest
 from helpers import A, B, json_lines, refused, run, run_json
 
 from parksight.lot_formats import import_lot
+from parksight_core.images import write_image
+from parksight_core.learning.export import load_keras
 from parksight_core.learning.runs import finished_run
 from parksight_core.tables import write_table
 from pklot_tf import STATES
@@ -118,3 +120,19 @@ def test_pretrain_leaves_out_what_it_is_told_to(records, tmp_path):
     card, bundled = finished_run(tmp_path)["card"], finished_run(BUNDLED_RUN)["card"]
     assert card["cameras"] == [A] and card["crop"] == bundled["crop"]
     assert sum(path.stat().st_size for path in BUNDLED_RUN.iterdir()) <= 2 << 20
+
+
+def test_frames_of_a_nearly_full_car_park_change_the_model_little(scene, trained, tmp_path):
+    def change(name, empty):
+        rng = np.random.default_rng(0)
+        for seed in range(6):
+            occupied = rng.permutation(30) >= empty
+            write_image(tmp_path / name / f"{seed}.jpg", scene.frame(occupied, seed))
+        out = tmp_path / f"{name}-run"
+        result = run("adapt", tmp_path / name, "--lot", scene.lot, "--model", trained, "--out", out)
+        pairs = zip(load_keras(out).get_weights(), load_keras(trained).get_weights(), strict=True)
+        return sum(np.abs(new - old).sum() for new, old in pairs), result.stderr
+
+    (even, quiet), (lopsided, warning) = change("even", 15), change("full", 1)
+    assert 0 < lopsided < 0.4 * even
+    assert "both full and empty" in warning and "both full and empty" not in quiet

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import resource
 import shlex
 import shutil
@@ -74,7 +75,10 @@ def limited(kind, most):
 
 
 def visible(folder):
-    return {path: data for path, data in contents(folder).items() if "/." not in str(path)}
+    """Without scratch files, and without TensorBoard's logs, which differ from run to run."""
+    return {
+        p: data for p, data in contents(folder).items() if not re.search(r"/\.|tfevents", str(p))
+    }
 
 
 @pytest.mark.parametrize("line", WRITERS, ids=lambda line: line.split(" {")[0])
