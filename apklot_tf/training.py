@@ -19,7 +19,7 @@ from apklot_tf.tiles import Tile, read_tiles
 from parksight_core.drawing import tinted
 from parksight_core.errors import ParksightError
 from parksight_core.images import rescale
-from parksight_core.learning import fitting, mobilenet
+from parksight_core.learning import fitting, mobilenet, optimizers, summaries
 from parksight_core.learning.backend import keras, tf
 from parksight_core.learning.export import save_model
 from parksight_core.learning.records import Records
@@ -69,7 +69,7 @@ def _trainer(recipe: Recipe, outputs: int) -> fitting.Trainer:
         if recipe.min_rate:
             optimizer = keras.optimizers.SGD(recipe.rate, momentum=0.9)
         else:
-            optimizer = mobilenet.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
+            optimizer = optimizers.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
         return fitting.Trainer(model, optimizer, partial(masked_loss, dice=fast))
 
 
@@ -85,7 +85,7 @@ def _log_masks(folder: Path, segmenter: Segmenter, tiles: list[Tile]) -> None:
         predicted = segmenter.mask(tile.image, tile.metres_per_pixel)
         pair = np.hstack([tinted(tile.image, tile.mask), tinted(tile.image, predicted)])
         small = rescale(pair, min(1.0, 1000 / max(pair.shape)))
-        fitting.log_pictures(folder, f"truth and prediction/{index}", small[None])
+        summaries.log_pictures(folder, f"truth and prediction/{index}", small[None])
 
 
 def train(records: Records, out: Path, recipe: Recipe, overwrite: bool = False) -> dict[str, Any]:

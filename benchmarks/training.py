@@ -14,6 +14,14 @@ PLAIN = [sys.executable, Path(__file__).with_name("plain_keras.py")]
 SIZES, RUNS = "50,100,200,500,1000", 10
 
 
+def compare_training(records, work):
+    train = "pklot train --camera PUCPR --annotation polygon --overwrite"
+    ours, _ = parksight(train, records, "--out", work / "base")
+    epochs = len(finished_run(work / "base")["metrics"]["history"])
+    plain, _ = measured(*PLAIN, "train", records, work / "plain.keras", epochs)
+    print(f"{epochs} epochs: plain {plain:.1f} s, parksight {ours:.1f} s: {plain / ours:.2f}x")
+
+
 def compare_grids(records, work):
     cells = ["--base", work / "base", "--target", "UFPR05", "--sizes", SIZES, "--runs", RUNS]
     ours, _ = parksight("pklot grid", records, *cells, "--out", work / "grid")
@@ -37,19 +45,13 @@ def compare_grids(records, work):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--no-grid", action="store_true")
+    arguments.add_argument("--rounds", type=int, default=3, help="of the training run")
     options = arguments.parse_args()
     with scratch() as work:
         records = work / "records"
         parksight("pklot convert", options.data / "PKLot", "--out", records)
-        ours, _ = parksight(
-            "pklot train --camera PUCPR --annotation polygon", records, "--out", work / "base"
-        )
-        epochs = len(finished_run(work / "base")["metrics"]["history"])
-        plain, _ = measured(*PLAIN, "train", records, work / "plain.keras", epochs)
-        print(
-            f"train, {epochs} epochs: "
-            f"plain {plain:.1f} s, parksight {ours:.1f} s: {plain / ours:.2f}x"
-        )
+        for _ in range(options.rounds):
+            compare_training(records, work)
         if not options.no_grid:
             compare_grids(records, work)
 

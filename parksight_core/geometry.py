@@ -141,5 +141,7 @@ def contains(quad: Array, points: Array) -> Array:
 
 
 def is_crossed(quad: Array) -> bool:
-    sides = edges(quad)
-    return int((cross(sides, np.roll(sides, -1, axis=0)) > 0).sum()) == 2
+    """In plain numbers: it runs for each space of a lot, and NumPy's calls would cost far more."""
+    a, b, c, d = (complex(x, y) for x, y in quad.tolist())
+    corners = ((a, b, c), (b, c, d), (c, d, a), (d, a, b))
+    return sum(((q - p).conjugate() * (r - q)).imag > 0 for p, q, r in corners) == 2

@@ -12,8 +12,8 @@ from parksight_core.arrays import Array
 from parksight_core.console import log, progress_bar
 from parksight_core.files import file_digest
 from parksight_core.learning import fitting, lighting
-from parksight_core.learning.backend import keras
 from parksight_core.learning.export import load_keras, save_model
+from parksight_core.learning.optimizers import FusedAdam
 from parksight_core.learning.runs import LITERT_FILE, open_run
 from pklot_tf import networks, scores
 from pklot_tf.classifier import Classifier
@@ -131,7 +131,7 @@ def learn(
 
 def adam_tuner(run: Path) -> Tuner:
     with fitting.strategy().scope():
-        return Tuner(load_keras(run), keras.optimizers.Adam(RATE), networks.soft_label_loss)
+        return Tuner(load_keras(run), FusedAdam(RATE), networks.soft_label_loss)
 
 
 def _verdict(labels: Array, before: Array, after: Array, agreement: float) -> str:

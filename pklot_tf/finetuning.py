@@ -8,7 +8,7 @@ import numpy as np
 from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError
 from parksight_core.files import file_digest
-from parksight_core.learning import fitting
+from parksight_core.learning import fitting, summaries
 from parksight_core.learning.export import load_keras, save_model
 from parksight_core.learning.records import Records
 from parksight_core.learning.runs import LITERT_FILE, check_destination, open_run
@@ -77,5 +77,5 @@ def finetune(
         run.metrics = {"target": camera, "sources": sources, "before": before, "after": after}
         for step, figures in ((0, before), (epochs, after)):
             accuracies = {f"test/{n}": c["accuracy"] for n, c in figures["cameras"].items()}
-            fitting.log_scalars(run.folder, accuracies, step)
+            summaries.log_scalars(run.folder, accuracies, step)
     return run.metrics

@@ -12,7 +12,7 @@ from parksight_core.arrays import Array
 from parksight_core.crops import CropRule
 from parksight_core.drawing import contact_sheet
 from parksight_core.errors import ParksightError, some_of
-from parksight_core.learning import fitting, mobilenet
+from parksight_core.learning import fitting, mobilenet, optimizers, summaries
 from parksight_core.learning.backend import keras
 from parksight_core.learning.export import save_model
 from parksight_core.learning.records import Records
@@ -31,7 +31,7 @@ _SMOOTHING = 0.04
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 4000
+    steps: int = 6000
     size: int = 64
     context: float = 2.0
     rate: float = 1e-3
@@ -134,7 +134,7 @@ def pretrain(
             model = networks.context_net(recipe.size)
             if recipe.pretrained:
                 mobilenet.load_imagenet_weights(model)
-            optimizer = mobilenet.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
+            optimizer = optimizers.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
             trainer = fitting.Trainer(model, optimizer, _smoothed_loss)
         predict = fitting.predictor(model)
         epochs = min(_EPOCHS, recipe.steps)
@@ -150,7 +150,7 @@ def pretrain(
             }
 
         examples = np.concatenate([sampler(step)[0] for step in range(4)])
-        fitting.log_pictures(run.folder, "sample crops", contact_sheet(examples[:64], 8)[None])
+        summaries.log_pictures(run.folder, "sample crops", contact_sheet(examples[:64], 8)[None])
         history = fitting.fit(run.folder, trainer, epochs, batches, validate)
         temperature = _calibrate(model, [(s.share, p.labels, predict(p.crops)) for s, p in held])
         run.metrics = {"temperature": temperature, **history[-1], "history": history}

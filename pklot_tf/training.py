@@ -11,7 +11,7 @@ from parksight_core.arrays import Array
 from parksight_core.crops import Annotation, CropRule
 from parksight_core.drawing import contact_sheet
 from parksight_core.errors import ParksightError
-from parksight_core.learning import fitting
+from parksight_core.learning import fitting, summaries
 from parksight_core.learning.backend import keras
 from parksight_core.learning.export import save_model
 from parksight_core.learning.records import Records
@@ -99,8 +99,8 @@ def train(
         result = scores.score(validation.labels, predict(validation.crops)[:, 1])
         run.metrics = {"training_samples": len(training), "validation": result, "history": history}
         sheet = contact_sheet(training.crops[:64], 8)
-        fitting.log_pictures(run.folder, "sample crops", sheet[None])
+        summaries.log_pictures(run.folder, "sample crops", sheet[None])
         matrix = charts.confusion_picture(np.array(result["confusion"]), STATES)
-        fitting.log_pictures(run.folder, "confusion matrix", matrix[None], len(history))
+        summaries.log_pictures(run.folder, "confusion matrix", matrix[None], len(history))
         save_model(run, model, card_for(rule, cameras), calibration_crops(training.crops, seed))
     return run.metrics

@@ -43,7 +43,7 @@ def _with_branches(crop: Array, rng: np.random.Generator, foliage: Sequence[Arra
     hidden = np.quantile(density[::4, ::4], rng.uniform(0.35, 0.85))
     cover = np.clip((density - hidden) * rng.uniform(1.5, 5), 0, 1).astype(np.float32)
     if foliage and rng.random() < 0.7:
-        patch = foliage[rng.integers(len(foliage))][:, :: rng.choice([-1, 1])]
+        patch = foliage[int(rng.integers(len(foliage)))][:, :: rng.choice([-1, 1])]
         real = lighting.recoloured(np.ascontiguousarray(patch), rng, grey=0, dark=0.1)
         return cv2.blendLinear(real, picture, cover, 1 - cover)
     green = rng.uniform(30, 140) * np.array([rng.uniform(0.65, 1.4), 1, rng.uniform(0.4, 0.85)])

@@ -12,6 +12,7 @@ from parksight_core.crops import CropRule
 from parksight_core.learning import fitting
 from parksight_core.learning.backend import keras
 from parksight_core.learning.export import load_keras
+from parksight_core.learning.optimizers import FusedAdam
 from parksight_core.learning.records import Records
 from pklot_tf import networks, scores, training
 from pklot_tf.classifier import Classifier
@@ -42,6 +43,17 @@ def test_weight_decay_is_the_classic_kind():
     trainer.train(epoch_batches(np.zeros((64, 32, 32, 3), "u1"), np.zeros(64, int), 0, 0))
     decay = 5e-4  # two steps; the second has the first's momentum too
     assert np.allclose(model.get_weights()[0], before * ((1 - decay) ** 2 - 0.9 * decay), rtol=1e-6)
+
+
+def test_fused_adam_takes_the_same_steps_as_kerass():
+    rng, results = np.random.default_rng(0), []
+    gradients = rng.standard_normal((5, 3, 4), np.float32)
+    for kind in (FusedAdam, keras.optimizers.AdamW):
+        weight, optimizer = keras.Variable(np.ones((3, 4), "f4")), kind(0.1, weight_decay=0.05)
+        for gradient in gradients:
+            optimizer.apply([keras.ops.convert_to_tensor(gradient)], [weight])
+        results.append(weight.numpy())
+    assert np.allclose(*results, atol=1e-5) and np.abs(results[0] - 1).max() > 0.1
 
 
 def test_augmentation_varies_by_crop_and_repeats_by_seed():
@@ -140,6 +152,14 @@ def test_two_mirrored_devices_train_like_one(records, trained, tmp_path):
         [sys.executable, "-c", MIRRORED, "pklot", "train", records, *options], check=True
     )
     assert np.abs(weights(tmp_path) - weights(trained)).max() < 5e-3
+
+
+def test_adapting_on_two_mirrored_devices_matches_one(trained, scene, tmp_path):
+    options = ["adapt", scene.folder, "--lot", scene.lot, "--model", trained, "--out"]
+    subprocess.run([sys.executable, "-c", MIRRORED, *options, tmp_path / "two"], check=True)
+    run(*options, tmp_path / "one")
+    one, two = (weights(tmp_path / name) - weights(trained) for name in ("one", "two"))
+    assert np.abs(one - two).sum() < 0.2 * np.abs(one).sum()
 
 
 def test_finetune_reports_both_cameras_and_the_guard_halves_the_change(trained, records, tmp_path):

@@ -2,9 +2,8 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from fractions import Fraction
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 
@@ -12,55 +11,18 @@ from parksight.live.monitor import Monitor
 from parksight.live.readings import Reading
 from parksight.live.recordings import Frame, files_of, is_picture, recorded_frames
 from parksight.live.streams import Stream, is_stream
-from parksight_core.arrays import Array
+from parksight.live.videos import video_writer
 from parksight_core.console import progress
 from parksight_core.drawing import with_states
 from parksight_core.errors import ParksightError
-from parksight_core.files import atomic, check_not_input
-from parksight_core.images import resize, write_image
+from parksight_core.files import check_not_input
+from parksight_core.images import write_image
 from parksight_core.tables import table_writer
-
-_STILL_MS = 500
 
 
 def _stream_frames(source: str, count: int) -> Iterator[Frame]:
     with Stream(source) as stream:
         yield from islice(stream.frames(threading.Event()), count)
-
-
-@contextmanager
-def _video_writer(path: Path) -> Iterator[Callable[[Array, float | None], None]]:
-    """H.264 at the first frame's size, keeping a video's own pace."""
-    import av
-
-    if path.suffix.lower() not in (".mp4", ".mkv", ".mov"):
-        raise ParksightError(f"{path}: the video's name must end in .mp4, .mkv or .mov")
-    with atomic(path) as scratch, av.open(str(scratch), "w") as container:
-        stream = container.add_stream("libx264", options={"preset": "veryfast"})
-        stream.cctx.time_base = millisecond = Fraction(1, 1000)
-        clock, last_seconds = -1, None
-
-        def write(picture: Array, seconds: float | None) -> None:
-            nonlocal clock, last_seconds
-            if clock < 0:
-                stream.cctx.height, stream.cctx.width = (
-                    side + side % 2 for side in picture.shape[:2]
-                )
-                clock = 0
-            elif seconds is None or last_seconds is None or seconds <= last_seconds:
-                clock += _STILL_MS
-            else:
-                clock += max(round(1000 * (seconds - last_seconds)), 1)
-            frame = av.VideoFrame.from_ndarray(
-                resize(picture, (stream.cctx.width, stream.cctx.height)), "rgb24"
-            )
-            frame.pts, frame.time_base, last_seconds = clock, millisecond, seconds
-            container.mux(stream.encode(frame))
-
-        yield write
-        if clock < 0:
-            raise ParksightError(f"{path}: there was no picture to write")
-        container.mux(stream.encode())
 
 
 def _overlay_path(folder: Path, frame_name: str, taken: set[str]) -> Path:
@@ -92,7 +54,7 @@ def predict(
     with ExitStack() as stack:
         columns = ("frame", "space", "state", "probability")
         write_rows = stack.enter_context(table_writer(csv, columns)) if csv else None
-        write_video = stack.enter_context(_video_writer(video)) if video else None
+        write_video = stack.enter_context(video_writer(video)) if video else None
         for frame in frames if total == 1 else progress(frames, "Reading", "frames", total):
             try:
                 reading, readable = monitor.read_frame(frame), frame.image is not None

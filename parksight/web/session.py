@@ -118,7 +118,7 @@ class Session:
         key = self.workspace.revision(self.workspace.lot_file), self._model_key(), self.source
         if self.source:
             return self._from_camera(lot, self.source, key)
-        path = next(reversed(self.workspace.frames().values()), lot.reference)
+        path = self.workspace.last_frame() or lot.reference
         if path is None:
             raise ParksightError("add a camera or some frames first")
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any, get_args
@@ -26,6 +27,7 @@ from parksight_core.files import (
 )
 from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, resize, write_image
 from parksight_core.learning.runs import is_finished
+from parksight_core.limits import MAX_LOT_BYTES
 from parksight_core.litert import BUNDLED
 from parksight_core.lots import Lot, Mark
 from pklot_tf.labels import LabelRows, read_label_rows, write_labels
@@ -48,6 +50,7 @@ class Workspace:
         self.frames_folder = self.folder / "frames"
         self.model_folder = self.folder / "model"
         self._writing = threading.RLock()
+        self._parsed_lot = lru_cache(maxsize=1)(self._parse_lot)  # the page asks every second
 
     def holds(self, path: Path) -> bool:
         """Neither `..` nor a link may lead the page to a file outside."""
@@ -89,9 +92,13 @@ class Workspace:
     def lot(self) -> Lot | None:
         if not self.holds(self.lot_file):
             return None
-        lot = Lot.from_json(read_json(self.lot_file), self.lot_file)
-        reference = lot.reference if lot.reference and self.holds(lot.reference) else None
-        return replace(lot, name=lot.name or self.folder.name, reference=reference)
+        lot = self._parsed_lot(self.revision(self.lot_file))
+        held = lot.reference is None or self.holds(lot.reference)
+        return lot if held else replace(lot, reference=None)
+
+    def _parse_lot(self, _revision: str) -> Lot:
+        lot = Lot.from_json(read_json(self.lot_file, MAX_LOT_BYTES), self.lot_file)
+        return lot if lot.name else replace(lot, name=self.folder.name)
 
     def marked_lot(self) -> Lot:
         lot = self.lot()
@@ -101,12 +108,10 @@ class Workspace:
 
     def save_spaces(self, spaces: list[dict[str, Any]]) -> Lot:
         """Labels follow a space that is renamed."""
-        if not self.holds(self.lot_file):
+        if (old := self.lot()) is None:
             raise ParksightError("add a picture from the camera first")
         document = read_json(self.lot_file)
-        old, new = (
-            Lot.from_json(d, self.lot_file) for d in (document, document | {"spaces": spaces})
-        )
+        new = Lot.from_json(document | {"spaces": spaces}, self.lot_file)
         kept = set(new.ids)
         gone = {s.points.round(1).tobytes(): s.id for s in old.spaces if s.id not in kept}
         renamed = {gone[k]: s.id for s in new.spaces if (k := s.points.round(1).tobytes()) in gone}
@@ -148,8 +153,18 @@ class Workspace:
             self._save_lot(replace(lot, reference=path), document, {})
 
     def frames(self) -> dict[str, Path]:
-        paths = filter(self.holds, files_under(self.frames_folder, IMAGE_SUFFIXES))
-        return {path.relative_to(self.frames_folder).as_posix(): path for path in paths}
+        # Resolving is slow, and there may be thousands of frames: only folders and links need it.
+        inside = cache(lambda folder: folder.resolve().is_relative_to(self.folder))
+        skipped = len(self.frames_folder.parts)
+        return {
+            "/".join(path.parts[skipped:]): path
+            for path in files_under(self.frames_folder, IMAGE_SUFFIXES)
+            if (self.holds(path) if path.is_symlink() else inside(path.parent))
+        }
+
+    def last_frame(self) -> Path | None:
+        paths = files_under(self.frames_folder, IMAGE_SUFFIXES)
+        return next(filter(self.holds, reversed(paths)), None)
 
     def add_frame(self, name: str, content: bytes, as_reference: bool = False) -> None:
         """Never replaces a different frame, since labels may rest on it."""

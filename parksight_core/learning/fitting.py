@@ -4,9 +4,9 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from parksight_core.errors import ParksightError
 from parksight_core.files import atomic
 from parksight_core.learning.backend import keras, tf
 from parksight_core.learning.runs import CHECKPOINT_FILE
+from parksight_core.learning.summaries import logging_to
 
 History = list[dict[str, float]]
 Loss = Callable[[Any, Any], Any]
@@ -161,7 +162,10 @@ def fit(
         scores = [badness(entry) for entry in history] if badness else []
         return len(scores) - 1 - int(np.argmin(scores)) if scores else 0
 
-    with _logging(folder), progress_bar("Training", epochs, "epochs", initial=len(history)) as bar:
+    with (
+        logging_to(folder),
+        progress_bar("Training", epochs, "epochs", initial=len(history)) as bar,
+    ):
         while len(history) < epochs and epochs_since_best() < patience:
             if rate:
                 if (next_rate := rate(history)) is None:
@@ -199,25 +203,3 @@ def _restore(path: Path, trainer: Trainer) -> tuple[History, list[Array]]:
         raise ParksightError(f"{path}: checkpoint damaged; delete it to start again") from error
     log.info("Resuming after epoch %d", len(history))
     return history, values[len(trainer.variables) :]
-
-
-@contextmanager
-def _logging(folder: Path) -> Iterator[None]:
-    """Send summaries to the run's TensorBoard logs."""
-    try:
-        writer = tf.summary.create_file_writer(str(folder / "logs"))
-        with closing(writer), writer.as_default():
-            yield
-    except tf.errors.OpError as error:
-        raise ParksightError(f"{folder}: {error.message.splitlines()[0]}") from error
-
-
-def log_scalars(folder: Path, values: Mapping[str, float], step: int) -> None:
-    with _logging(folder):
-        for name, value in values.items():
-            tf.summary.scalar(name, value, step=step)
-
-
-def log_pictures(folder: Path, name: str, pictures: Array, step: int = 0) -> None:
-    with _logging(folder):
-        tf.summary.image(name, pictures, step=step, max_outputs=len(pictures))

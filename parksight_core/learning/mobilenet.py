@@ -87,14 +87,3 @@ def load_imagenet_weights(model: Any) -> None:
             norm = "bn1" if stem else f"{name}.bn" if "_" in name else f"{name}.bn1"
             parts = ("weight", "bias", "running_mean", "running_var")
             model.get_layer(f"{name}-bn").set_weights([weights[f"{norm}.{p}"] for p in parts])
-
-
-def warm_cosine_adamw(peak_rate: float, steps: int, weight_decay: float) -> Any:
-    """The optimiser that both sides fine-tune this encoder with."""
-    warmup = steps // 20
-    schedule = keras.optimizers.schedules.CosineDecay(
-        peak_rate / 20, steps - warmup, alpha=0.01, warmup_target=peak_rate, warmup_steps=warmup
-    )
-    optimizer = keras.optimizers.AdamW(schedule, weight_decay=weight_decay)
-    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-    return optimizer
