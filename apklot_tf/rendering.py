@@ -15,7 +15,7 @@ from parksight_core.arrays import Array, Size, size_of
 from parksight_core.console import progress
 from parksight_core.errors import ParksightError
 from parksight_core.images import write_image, write_mask
-from parksight_core.tables import write_table
+from parksight_core.tables import read_table, write_table
 
 CAMERA_SIZE = (1280, 720)
 _SKY, _UNMAPPED_GROUND = (175, 200, 225), (96, 104, 92)
@@ -71,6 +71,11 @@ def render_pairs(
     tiles: Iterable[tuple[Array, Array, float]], out: Path, views: int, noise_px: float, seed: int
 ) -> Path:
     """From (image, mask, metres per pixel) tiles, write views and their pairs file."""
+    listing = out / "pairs.csv"
+    if listing.exists() and not all(
+        RENDERED in row["camera"] for row in read_table(listing, COLUMNS)
+    ):
+        raise ParksightError(f"{listing}: lists pairs that were not rendered; choose another --out")
     rng, rows = np.random.default_rng(seed), []
     for number, (image, mask, resolution) in enumerate(progress(tiles, "Rendering", "tiles")):
         tile = f"tile{number:03}"
@@ -86,5 +91,5 @@ def render_pairs(
             rows.append([*files, f"{tile}-mask.png", round(resolution, 6)])
     if not rows:
         raise ParksightError("there are no test images to render")
-    write_table(out / "pairs.csv", (*COLUMNS, *OPTIONAL_COLUMNS), rows)
-    return out / "pairs.csv"
+    write_table(listing, (*COLUMNS, *OPTIONAL_COLUMNS), rows)
+    return listing

@@ -36,6 +36,9 @@ def _plain_errors() -> Iterator[None]:
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         raise click.ClickException(cause) from error
+    except ModuleNotFoundError as error:
+        advice = "in Parksight's folder, run pip install ."
+        raise click.ClickException(f"this command needs {error.name}: {advice}") from error
     except MemoryError as error:
         raise click.ClickException("this machine has too little memory for that") from error
     except ParksightError as error:

@@ -82,6 +82,7 @@ def test_mistakes_are_messages(records, trained, scene, tmp_path):
             "run folder",
         ),
         (["pklot grid", records, "--base", trained, "--source", A, "--out", tmp_path], "--base"),
+        (["predict", scene.picture, "--csv", scene.lot, "--lot", scene.lot], "is an input"),
         (["demo --out", scene.folder], "not the demo's"),
     ]:
         assert cause in refused(*arguments)
@@ -109,6 +110,7 @@ def test_the_small_install_works_without_tensorflow(scene, tmp_path):
     assert (
         "needs TensorFlow" in small("export", "bundled", "--format", "litert", "--out", "m").stderr
     )
+    assert "Error: this command needs uvicorn" in small("serve", "site").stderr
     assert list((tmp_path / "env").rglob("parksight/web/static/main.js"))
 
 

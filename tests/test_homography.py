@@ -146,3 +146,8 @@ def test_evaluate_camera(block_records, tmp_path):
     assert "line 2: no points file" in refused(
         "apklot evaluate-camera", tmp_path / "pairs.csv", "--out", tmp_path
     )
+
+
+def test_rendering_leaves_a_persons_pairs_alone(block_records, tmp_path):
+    (tmp_path / "pairs.csv").write_text("satellite,camera,points,camera_mask\na,gate.jpg,b,c\n")
+    assert "not rendered" in refused("apklot render-views", block_records, "--out", tmp_path)

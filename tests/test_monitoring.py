@@ -14,6 +14,7 @@ from parksight.demo.datasets import CAMERAS
 from parksight.live.addresses import Address, redacted
 from parksight.live.mqtt import topic_level
 from parksight_core import geometry
+from parksight_core.errors import ParksightError
 from parksight_core.images import write_image
 from parksight_core.lots import Space
 from pklot_tf.classifier import Classifier
@@ -215,3 +216,8 @@ def test_passwords_stay_out_of_every_text(password, monkeypatch, scene):
 def test_names_stay_one_distinct_topic_level():
     levels = [topic_level(name) for name in ("a/b", "a_b", "a b", "a+#", "é", "a_2fb", "A-1")]
     assert len(set(levels)) == 7 and levels[-1] == "A-1" and not set("".join(levels)) & set("/+# é")
+
+
+def test_a_misspelt_fit_is_refused(scene):
+    with pytest.raises(ParksightError, match="'strech', not one of"):
+        Monitor(scene.lot, fit="strech")

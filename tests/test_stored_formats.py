@@ -7,6 +7,7 @@ import pytest
 from helpers import ROOT, json_lines, refused, run, run_json
 
 from parksight.web.workspace import Workspace
+from pklot_tf.labels import label_of
 
 V1 = ROOT / "tests/stored/v1"
 
@@ -51,7 +52,7 @@ def test_block_records():
 
 def test_a_workspace():
     workspace = Workspace(V1 / "workspace")
-    assert list(workspace.label_rows().values()) == [1, 0, None]
+    assert list(map(label_of, workspace.label_rows().values())) == [1, 0, None]
     assert workspace.settings()["metres_per_pixel"] == 0.1 and workspace.points().shape == (4, 4)
 
 

@@ -54,6 +54,6 @@ def export(file: Path, kind: str, out: Path) -> None:
     from parksight_core.lots import Lot
 
     loaded = Lot.load(file)
-    check_not_input([out], [file, loaded.reference])
+    check_not_input([out], [loaded.reference])
     (export_labelme if kind == "labelme" else export_ultralytics)(loaded, out)
     click.echo(f"Wrote {len(loaded.spaces)} spaces to {out}.")

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from parksight_core.files import check_not_input
+
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
@@ -20,10 +22,22 @@ class Measure(click.FloatRange):
         )
 
 
+class _File(click.Path):
+    """A file to read, or to write. A command may not be given one file as both."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = super().convert(value, param, ctx)
+        if ctx:
+            read, written = ctx.meta.setdefault("parksight.files", ([], []))
+            (read if self.exists else written).append(path)
+            check_not_input(written, read)
+        return path
+
+
 PATH = click.Path(path_type=Path)
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE = _File(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+NEW_FILE = _File(dir_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 POSITIVE = Measure(min=0, min_open=True)

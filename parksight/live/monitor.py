@@ -1,6 +1,7 @@
 """From one decoded frame to every space's state."""
 
 from pathlib import Path
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -57,6 +58,8 @@ class Monitor:
             raise ParksightError(f"the lot {self.lot.name} has no spaces yet")
         self.classifier = model if isinstance(model, Classifier) else Classifier.load(model)
         self.classifier.rule.check(self.lot)
+        if fit not in get_args(Fit):
+            raise ParksightError(f"fit is {fit!r}, not one of {', '.join(get_args(Fit))}")
         self._fit, self._frozen_after = fit, frozen_after
         self._reference = self._read_reference() if follow else None
         self._size: Size | None = None

@@ -33,7 +33,7 @@ def _camera(entry: Mapping[str, Any], path: Path, defaults: Mapping[str, Any]) -
     _check(entry)
     values = {**defaults, **entry}
     lot = Lot.load(relative_to_file(path, values["lot"]))
-    values["lot"] = replace(lot, name=values.pop("name", lot.name))
+    values["lot"] = replace(lot, name=values.pop("name", "") or lot.name)
     if not is_stream(values["source"]):
         values["source"] = str(relative_to_file(path, values["source"]))
     if entry.get("model", BUNDLED) != BUNDLED:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin, get_type_hints
 
 from parksight_core.console import log, progress_bar
 from parksight_core.errors import ParksightError, reading, some_of
@@ -56,6 +56,13 @@ class Group:
     skipped: list[str]
     counts: dict[str, dict[str, Any]] = field(default_factory=dict)
     shard_bytes: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, kind in get_type_hints(Group).items():
+            if not isinstance(getattr(self, name), get_origin(kind) or kind):
+                raise ValueError(f"{name} has a wrong kind of value")
+        if not all(type(n) is int for split in self.counts.values() for n in split.values()):
+            raise ValueError("a count is not a whole number")
 
 
 @dataclass
