@@ -154,11 +154,17 @@ def _curves(rows: Sequence[Row], measure: str) -> bytes:
             style = ".-" if method == "paper" else ".--"
             panel.plot(x, mean, style, color=colours[target], label=label)
             panel.fill_between(
-                x, mean - spread, mean + spread, color=colours[target], alpha=0.15, lw=0
+                x,
+                mean - spread,
+                np.minimum(mean + spread, 100),
+                color=colours[target],
+                alpha=0.15,
+                lw=0,
             )
         panel.set_xticks(range(len(sizes)), [f"{n / 1000:g}K" if n >= 1000 else n for n in sizes])
-        panel.set(title=charts.plain(base), xlabel="labelled samples")
+        panel.set_title(charts.plain(base))
         panel.legend(fontsize=8)
+    figure.supxlabel("labelled samples")
     figure.supylabel(f"{measure.replace('_', ' ')} (%)")
     return charts.png(figure)
 
