@@ -24,7 +24,7 @@ from pklot_tf.weather import calibration_crops, weathered
 
 FOLDS = 3
 STEPS = 90
-RATE = 2e-4
+RATE = 1e-4  # twice this learns a little more, and keeps less of the old sites
 _BATCH, _LABELLED_IN_BATCH = 32, 12
 _SMOOTHING = 0.04
 _LEAST_AGREEMENT = 0.98

@@ -155,5 +155,6 @@ def pretrain(
         temperature = _calibrate(model, [(s.share, p.labels, predict(p.crops)) for s, p in held])
         run.metrics = {"temperature": temperature, **history[-1], "history": history}
         _round_kernels(model)
+        mobilenet.even_out_channels(model, examples)
         save_model(run, model, card_for(rule, list(cameras), int8=True), examples)
     return run.metrics

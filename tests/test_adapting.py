@@ -8,9 +8,10 @@ from helpers import A, B, json_lines, refused, run, run_json
 from parksight.lot_formats import import_lot
 from parksight_core.images import write_image
 from parksight_core.learning.export import load_keras
+from parksight_core.learning.mobilenet import even_out_channels
 from parksight_core.learning.runs import finished_run
 from parksight_core.tables import write_table
-from pklot_tf import STATES
+from pklot_tf import STATES, networks  # noqa: F401 (registers the layers)
 from pklot_tf.classifier import BUNDLED_RUN
 from pklot_tf.datasets.pklot import read_spaces
 from pklot_tf.pseudo_labels import pseudo_labels
@@ -136,3 +137,13 @@ def test_frames_of_a_nearly_full_car_park_change_the_model_little(scene, trained
     (even, quiet), (lopsided, warning) = change("even", 15), change("full", 1)
     assert 0 < lopsided < 0.4 * even
     assert "both full and empty" in warning and "both full and empty" not in quiet
+
+
+def test_evening_out_channels_changes_weights_but_no_answer():
+    model = load_keras(BUNDLED_RUN)
+    crops = np.random.default_rng(0).integers(0, 256, (8, 64, 64, 3)).astype("f4")
+    gamma = model.get_layer("blocks.2.5.pw_proj-bn").gamma
+    gamma.assign(4 * gamma)
+    loudest, before = np.abs(gamma).max(), model(crops)
+    even_out_channels(model, crops)
+    assert np.abs(gamma).max() <= loudest / 2 and np.allclose(model(crops), before, atol=1e-5)

@@ -5,6 +5,9 @@ It has only convolutions and ReLU, so it is quick on a CPU and loses little as i
 
 from typing import Any
 
+import numpy as np
+
+from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError
 from parksight_core.learning.backend import keras
 
@@ -13,6 +16,7 @@ PRETRAINED = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 # Kernel of the first and of the middle depthwise convolution (0 for none), and inner width.
 _STRIDE_16 = ((5, 5, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (3, 0, 384))
 _STRIDE_32 = ((3, 3, 576), (5, 5, 512), (0, 5, 512), (0, 5, 384))
+_USUAL_PEAK = 20
 
 
 def conv_block(
@@ -63,6 +67,30 @@ def encoder(pictures: Any, last_blocks: int = len(_STRIDE_32)) -> list[Any]:
     features.append(_stage(features[-1], 2, 96, _STRIDE_16))
     features.append(_stage(features[-1], 3, 128, _STRIDE_32[:last_blocks]))
     return features
+
+
+def even_out_channels(model: Any, pictures: Array) -> None:
+    """Shrink the loudest channels at stride 16, and make up for it in the layers that read them.
+
+    The outputs stay the same. But int8 has one scale for all channels, and here some are a hundred
+    times louder than others.
+    """
+    blocks = [f"blocks.2.{number}" for number in range(len(_STRIDE_16))]
+    writers = [model.get_layer(f"{block}.pw_proj-bn") for block in blocks]
+    readers = [
+        f"{block}.dw_start" if first_kernel else f"{block}.pw_exp"
+        for block, (first_kernel, _, _) in zip(blocks[1:], _STRIDE_16[1:], strict=True)
+    ]
+    features = keras.Model(model.input, writers[-1].output)(pictures.astype(np.float32))
+    loudness = np.maximum(np.abs(features).max(axis=(0, 1, 2)) / _USUAL_PEAK, 1)
+    # Only part of the way, as earlier blocks share these channels; by powers of two, to be exact.
+    factors = 2 ** np.round(0.6 * np.log2(loudness))
+    for writer in writers:
+        for weights in (writer.gamma, writer.beta):
+            weights.assign(weights / factors)
+    for name in (*readers, "blocks.3.0.dw_start"):
+        kernel = model.get_layer(name).kernel
+        kernel.assign(kernel * factors[:, None])
 
 
 def load_imagenet_weights(model: Any) -> None:
