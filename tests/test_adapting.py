@@ -139,11 +139,13 @@ def test_frames_of_a_nearly_full_car_park_change_the_model_little(scene, trained
     assert "both full and empty" in warning and "both full and empty" not in quiet
 
 
-def test_evening_out_channels_changes_weights_but_no_answer():
+def test_evening_out_channels_changes_weights_but_no_answer(scene):
     model = load_keras(BUNDLED_RUN)
-    crops = np.random.default_rng(0).integers(0, 256, (8, 64, 64, 3)).astype("f4")
+    crops = scene.frame()[128:384, 400:464].reshape(4, 64, 64, 3).astype("f4")
     gamma = model.get_layer("blocks.2.5.pw_proj-bn").gamma
-    gamma.assign(4 * gamma)
-    loudest, before = np.abs(gamma).max(), model(crops)
+    gamma.assign(16 * gamma.numpy())
+    loudest, before = np.abs(gamma.numpy()).max(), model(crops)
     even_out_channels(model, crops)
-    assert np.abs(gamma).max() <= loudest / 2 and np.allclose(model(crops), before, atol=1e-5)
+    assert np.abs(gamma.numpy()).max() <= loudest / 2 and np.allclose(
+        model(crops), before, atol=1e-5
+    )
