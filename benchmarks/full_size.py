@@ -9,9 +9,9 @@ from parksight_core.learning.records import Records
 
 STEPS = [
     "pklot convert PKLot --out records",
-    "pklot train records --camera UFPR05 --annotation polygon --epochs 1 --out base",
+    "pklot train records --camera UFPR04 --annotation polygon --epochs 1 --out base",
     "pklot evaluate base records",
-    "pklot grid records --base base --target UFPR04 --runs 1 --out grid",
+    "pklot grid records --base base --target UFPR05 --runs 1 --out grid",
 ]
 
 

@@ -19,6 +19,7 @@ from parksight_core.errors import ParksightError
 from parksight_core.files import atomic
 from parksight_core.learning.backend import keras, tf
 from parksight_core.learning.runs import CHECKPOINT_FILE
+from parksight_core.learning.shards import untuned
 from parksight_core.learning.summaries import logging_to
 
 History = list[dict[str, float]]
@@ -94,7 +95,9 @@ class Trainer:
     def _step(self, pictures: Any, targets: Any) -> Any:
         replicas = self._strategy.num_replicas_in_sync
         with tf.GradientTape() as tape:
-            parts = [slice(lane, None, self._lanes) for lane in range(self._lanes)]
+            # Side by side in memory, so that no pixel is copied. A part may be empty.
+            ends = [tf.shape(pictures)[0] * lane // self._lanes for lane in range(self._lanes + 1)]
+            parts = map(slice, ends, ends[1:]) if self._lanes > 1 else [slice(None)]
             losses = tf.concat([self._losses(pictures[part], targets[part]) for part in parts], 0)
             loss = tf.math.divide_no_nan(tf.reduce_sum(losses), tf.cast(tf.size(losses), "float32"))
             total = (loss + sum(self.model.losses)) / replicas
@@ -111,6 +114,7 @@ class Trainer:
 
     def train(self, batches: Any) -> float:
         """Take a step on every (pictures, targets) batch of a dataset; give the mean loss."""
+        batches = untuned(batches)
         if self._strategy.num_replicas_in_sync > 1:
             batches = self._strategy.experimental_distribute_dataset(batches.prefetch(2))
         elif tf.config.list_logical_devices("GPU"):

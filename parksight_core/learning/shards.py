@@ -16,6 +16,13 @@ INTEGERS = tf.io.RaggedFeature(tf.int64)
 FLOATS = tf.io.RaggedFeature(tf.float32)
 
 
+def untuned(dataset: Any) -> Any:
+    """Ending an iterator waits for the autotuner's thread to wake, which can take half a second."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
+
+
 def _parsed(shards: Sequence[Path], schema: Mapping[str, Any], batch: int) -> Iterator[Any]:
     # The number of files read at once sets the order, so it must not follow the machine.
     dataset = tf.data.TFRecordDataset([str(path) for path in shards], num_parallel_reads=4)
@@ -23,7 +30,7 @@ def _parsed(shards: Sequence[Path], schema: Mapping[str, Any], batch: int) -> It
         lambda examples: tf.io.parse_example(examples, schema), num_parallel_calls=2
     )
     try:
-        yield from dataset.prefetch(2)
+        yield from untuned(dataset).prefetch(2)
     except tf.errors.OpError as error:
         damaged = next((path for path in shards if not _is_readable(path)), shards[0].parent)
         raise ParksightError(f"{damaged}: shard damaged; convert again with --force") from error
