@@ -69,6 +69,7 @@ def limited(kind, most):
     """A prefix for a command. With SIGXFSZ ignored, as Python has it, a write just fails."""
     launch = (
         f"import os, resource, sys; resource.setrlimit({kind}, ({most}, {most}));"
+        "os.environ['PYTHONDONTWRITEBYTECODE'] = '1';"  # or it could leave half a .pyc behind
         "os.execv(sys.argv[1], sys.argv[1:])"
     )
     return [sys.executable, "-c", launch]
@@ -120,6 +121,7 @@ def test_a_full_disk_or_a_kill_leaves_earlier_results_whole(line, inputs, tmp_pa
     assert len(visible(killed)) == len(before) and not list(tmp_path.rglob(".partial*"))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux swaps folders in one step")
 def test_a_folder_is_whole_at_every_moment_of_its_replacement(tmp_path):
     out = tmp_path / "out"
     with atomic(out) as scratch:
