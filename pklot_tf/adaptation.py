@@ -26,7 +26,6 @@ FOLDS = 3
 STEPS = 90
 RATE = 1e-4  # twice this learns a little more, and keeps less of the old sites
 _BATCH, _LABELLED_IN_BATCH = 32, 12
-_SMOOTHING = 0.04
 _LEAST_AGREEMENT = 0.98
 _BACKWARDS = 0.25  # even a poor model ranks true labels better than this
 _LITTLE_ABOVE_CHANCE = 0.62
@@ -49,8 +48,7 @@ class _Lesson:
             _even_draw(*self.guessed, _BATCH - share, rng),
         ]
         rows, labels = map(np.concatenate, zip(*draws, strict=True))
-        targets = np.eye(2, dtype=np.float32)[labels] * (1 - _SMOOTHING) + _SMOOTHING / 2
-        return np.stack([_varied(crop, rng) for crop in self.crops[rows]]), targets
+        return np.stack([_varied(crop, rng) for crop in self.crops[rows]]), labels
 
 
 def _even_draw(
@@ -131,7 +129,7 @@ def learn(
 
 def adam_tuner(run: Path) -> Tuner:
     with fitting.strategy().scope():
-        return Tuner(load_keras(run), FusedAdam(RATE), networks.soft_label_loss)
+        return Tuner(load_keras(run), FusedAdam(RATE), networks.smoothed_label_loss)
 
 
 def _verdict(labels: Array, before: Array, after: Array, agreement: float) -> str:

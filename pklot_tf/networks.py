@@ -6,6 +6,7 @@ from parksight_core.learning.backend import keras
 from parksight_core.learning.mobilenet import conv_block, encoder
 
 WEIGHT_DECAY = 5e-4
+_SMOOTHING = 0.04
 
 
 def three_conv() -> Any:
@@ -49,5 +50,6 @@ def label_loss(labels: Any, probabilities: Any) -> Any:
     return keras.ops.sparse_categorical_crossentropy(labels, probabilities)
 
 
-def soft_label_loss(targets: Any, probabilities: Any) -> Any:
+def smoothed_label_loss(labels: Any, probabilities: Any) -> Any:
+    targets = keras.ops.one_hot(labels, 2) * (1 - _SMOOTHING) + _SMOOTHING / 2
     return keras.ops.categorical_crossentropy(targets, probabilities)

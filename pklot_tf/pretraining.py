@@ -26,7 +26,6 @@ from pklot_tf.splits import sample_count
 _MOST_FRAMES = 300  # from each camera; they are held decoded
 _BATCH = 64
 _EPOCHS = 10
-_SMOOTHING = 0.04
 
 
 @dataclass(frozen=True)
@@ -101,11 +100,6 @@ def _round_kernels(model: Any) -> None:
             weights.assign(keras.ops.cast(keras.ops.cast(weights, "bfloat16"), "float32"))
 
 
-def _smoothed_loss(labels: Any, probabilities: Any) -> Any:
-    targets = keras.ops.one_hot(labels, 2) * (1 - _SMOOTHING) + _SMOOTHING / 2
-    return networks.soft_label_loss(targets, probabilities)
-
-
 def pretrain(
     sources: Sequence[Records],
     out: Path,
@@ -135,7 +129,7 @@ def pretrain(
             if recipe.pretrained:
                 mobilenet.load_imagenet_weights(model)
             optimizer = optimizers.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
-            trainer = fitting.Trainer(model, optimizer, _smoothed_loss)
+            trainer = fitting.Trainer(model, optimizer, networks.smoothed_label_loss)
         predict = fitting.predictor(model)
         epochs = min(_EPOCHS, recipe.steps)
 

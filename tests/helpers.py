@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import socket
+import struct
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +18,7 @@ import pytest
 from click.testing import CliRunner
 
 from parksight.cli import main
+from parksight_core.images import encode_image
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "parksight"]
@@ -110,3 +113,10 @@ def contents(folder):
 
 def completed(*command, **options):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+
+
+def png_claiming(side):
+    """A tiny file whose header says that it is `side` pixels square."""
+    png = encode_image(np.zeros((8, 8, 3), np.uint8), ".png")
+    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
+    return png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]

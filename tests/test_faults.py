@@ -8,19 +8,17 @@ import resource
 import shlex
 import shutil
 import signal
-import struct
 import sys
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import COMMAND, ROOT, A, B, completed, contents, refused, run, write_json
+from helpers import COMMAND, ROOT, A, B, completed, contents, png_claiming, refused, run, write_json
 
 from apklot_tf.homography import write_points
 from parksight.demo.datasets import CAMERAS, matching_points
 from parksight_core.files import atomic
-from parksight_core.images import encode_image, write_image
+from parksight_core.images import write_image
 from parksight_core.limits import MAX_SPACES
 
 RUN = "--out {out} --overwrite"
@@ -138,12 +136,6 @@ def test_a_folder_is_whole_at_every_moment_of_its_replacement(tmp_path):
     assert set(seen) == {"old", "new"} and list(tmp_path.iterdir()) == [out]
 
 
-def huge_png():
-    png = encode_image(np.zeros((8, 8, 3), np.uint8), ".png")
-    header = b"IHDR" + struct.pack(">II", 13_000, 13_000) + png[24:29]
-    return png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
-
-
 def in_a_gigabyte(*arguments):
     # One thread each, since what threads reserve grows with the machine and not with the input.
     few = os.environ | dict.fromkeys(["OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1")
@@ -152,7 +144,7 @@ def in_a_gigabyte(*arguments):
 
 POINT = '<point x="1" y="1"/>'
 TOO_MUCH = {
-    "pixels.png": huge_png,
+    "pixels.png": lambda: png_claiming(13_000),
     "spaces.json": lambda: json.dumps([{"points": [[0, 0], [9, 0], [9, 9]]}] * 300_000),
     "shapes.json": lambda: json.dumps({"shapes": [{"label": "a", "points": [[1, 1]]}] * 500_000}),
     "spaces.yaml": lambda: "- {id: 1, coordinates: []}\n" * 20_000,

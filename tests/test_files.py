@@ -1,12 +1,11 @@
 """Files as people really save them."""
 
 import io
-import struct
-import zlib
 
 import cv2
 import numpy as np
 import pytest
+from helpers import png_claiming
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -116,10 +115,8 @@ def test_a_truncated_picture_is_reported(suffix):
 
 @pytest.mark.parametrize("side", [13_000, 60_000])
 def test_a_huge_picture_is_refused_by_its_header(side):
-    png = encode_image(PICTURE, ".png")
-    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
     with pytest.raises(ParksightError, match="over the limit"):
-        decode_image(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:], "x")
+        decode_image(png_claiming(side), "x")
 
 
 def test_an_oversized_or_bottomless_text_file_is_refused(tmp_path):
