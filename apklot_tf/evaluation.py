@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from apklot_tf.conversion import GROUP
+from apklot_tf.records.conversion import GROUP
+from apklot_tf.records.tiles import Tile, read_tiles
 from apklot_tf.scores import score_mask, summarise
 from apklot_tf.segmenter import Segmenter
-from apklot_tf.tiles import Tile, read_tiles
 from parksight_core.console import progress
 from parksight_core.drawing import ORANGE, tinted
 from parksight_core.errors import ParksightError

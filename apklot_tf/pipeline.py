@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from apklot_tf.datasets import BLOCK_LABEL
-from apklot_tf.homography import fit_points_file
+from apklot_tf.camera.homography import fit_points_file
+from apklot_tf.camera.pose import CameraPose
 from apklot_tf.outlines import Block, fill_blocks, project_blocks, trace_blocks
-from apklot_tf.pose import CameraPose
+from apklot_tf.records.datasets import BLOCK_LABEL
 from apklot_tf.satellite import Satellite, open_satellite
 from apklot_tf.segmenter import Segmenter
 from apklot_tf.stalls import find_stalls, lot_of, seen_by_camera

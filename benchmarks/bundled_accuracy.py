@@ -18,9 +18,9 @@ from parksight_core.arrays import size_of
 from parksight_core.images import read_image
 from parksight_core.lots import Space
 from pklot_tf.classifier import Classifier
-from pklot_tf.conversion import find_cameras
 from pklot_tf.datasets.pklot import read_spaces
 from pklot_tf.labels import find_frames, read_label_rows, write_labels
+from pklot_tf.records.writing import find_cameras
 from pklot_tf.scores import calibration_error
 
 LIGHT = {

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from common import frames_of, repeat_pklot
 
-from apklot_tf.homography import write_points
+from apklot_tf.camera.homography import write_points
 from parksight.demo.datasets import CAMERAS, draw_apklot, matching_points
 from parksight.demo.scenery import CarPark
 from parksight.lot_formats import import_lot

@@ -10,8 +10,8 @@ from parksight_core.crops import CropRule
 from parksight_core.learning.backend import keras
 from parksight_core.learning.export import load_keras
 from parksight_core.learning.records import Records
-from pklot_tf.examples import load_samples
-from pklot_tf.training import balanced_split, rate_at
+from pklot_tf.paper.training import balanced_split, rate_at
+from pklot_tf.records.reading import load_samples
 
 
 def network():

@@ -3,11 +3,13 @@
 import numpy as np
 from common import parksight, parser, scratch, seconds_of
 
-from apklot_tf import APKLOT_METRES_PER_PIXEL, networks, sampling
+from apklot_tf import APKLOT_METRES_PER_PIXEL
+from apklot_tf.records import sampling
+from apklot_tf.records.tiles import read_tiles
 from apklot_tf.scores import score_mask
 from apklot_tf.segmenter import Segmenter
-from apklot_tf.tiles import read_tiles
-from apklot_tf.training import masked_loss
+from apklot_tf.training import networks
+from apklot_tf.training.training import masked_loss
 from parksight_core.images import read_image, write_image
 from parksight_core.learning import fitting
 from parksight_core.learning.backend import keras, tf

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from apklot_tf.datasets import find_dataset, read_stalls
+from apklot_tf.records.datasets import find_dataset, read_stalls
 from apklot_tf.satellite import Satellite
 from apklot_tf.segmenter import Segmenter
 from apklot_tf.stalls import find_stalls

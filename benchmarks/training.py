@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from common import measured, parksight, parser, scratch
 
-from parksight_core.learning.runs import finished_run
+from parksight_core.runs import finished_run
 
 PLAIN = [sys.executable, Path(__file__).with_name("plain_keras.py")]
 SIZES, RUNS = "50,100,200,500,1000", 10

@@ -9,8 +9,8 @@ import numpy as np
 from parksight.live.monitor import Monitor
 from parksight.surveying import survey_frames
 from parksight_core.console import log
-from parksight_core.learning.runs import check_destination, finished_run
 from parksight_core.litert import model_location
+from parksight_core.runs import check_destination, finished_run
 from pklot_tf.classifier import BUNDLED_RUN
 from pklot_tf.labels import check_both_states, find_frames, read_labels
 
@@ -38,6 +38,6 @@ def adapt_to_frames(
     if len(labels) < len(given):
         log.warning("%d labels are for spaces that cannot be seen", len(given) - len(labels))
         check_both_states(labels, f"{labels_file}, where the spaces can be seen")
-    from pklot_tf.adaptation import adapt
+    from pklot_tf.adapt.adaptation import adapt
 
     return adapt(base, seen, rows, labels, out, monitor.lot.name, seed, overwrite, report)

@@ -9,7 +9,18 @@ from typing import Any
 
 import click
 
-from parksight.commands import adapting, apklot, experiments, live, lots, pklot, tools
+from parksight.commands import (
+    adapting,
+    apklot,
+    demo,
+    experiments,
+    export,
+    lots,
+    pklot,
+    predict,
+    serve,
+    watch,
+)
 from parksight.live.addresses import redacted
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
@@ -73,12 +84,12 @@ for command in (
     pklot.pklot,
     apklot.apklot,
     lots.lot,
-    live.predict,
-    live.watch,
+    predict.predict,
+    watch.watch,
     adapting.suggest,
     adapting.adapt,
-    tools.export,
-    tools.serve,
-    tools.demo,
+    export.export,
+    serve.serve,
+    demo.demo,
 ):
     main.add_command(command)

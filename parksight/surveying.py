@@ -8,8 +8,8 @@ from parksight.live.readings import UNKNOWN
 from parksight_core.arrays import Array
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
-from pklot_tf.suggestions import suggest
-from pklot_tf.survey import MOST_CROPS, Survey, survey
+from pklot_tf.adapt.pool import MOST_CROPS, Survey, survey
+from pklot_tf.adapt.suggestions import suggest
 
 Keys = Collection[tuple[str, str]]
 

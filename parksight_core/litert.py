@@ -19,8 +19,8 @@ from parksight_core.arrays import Array
 from parksight_core.console import core_count, native_output_hidden
 from parksight_core.errors import ParksightError
 from parksight_core.files import check_version, read_bytes
-from parksight_core.learning.runs import LITERT_FILE, finished_run
 from parksight_core.limits import MAX_MODEL_BYTES
+from parksight_core.runs import LITERT_FILE, finished_run
 
 MODEL_VERSION = 1
 CARD_FILE = "parksight.json"

@@ -9,9 +9,9 @@ from parksight_core.console import progress_bar
 from parksight_core.errors import ParksightError
 from parksight_core.learning.records import Records
 from pklot_tf.classifier import Classifier
-from pklot_tf.examples import stream_samples
+from pklot_tf.records.reading import stream_samples
+from pklot_tf.records.splits import held_out_split, sample_count
 from pklot_tf.scores import score
-from pklot_tf.splits import held_out_split, sample_count
 
 
 def evaluate(

@@ -9,12 +9,15 @@ from parksight.lot_formats import import_lot
 from parksight_core.images import write_image
 from parksight_core.learning.export import load_keras
 from parksight_core.learning.mobilenet import even_out_channels
-from parksight_core.learning.runs import finished_run
+from parksight_core.runs import finished_run
 from parksight_core.tables import write_table
-from pklot_tf import STATES, networks  # noqa: F401 (registers the layers)
+from pklot_tf import (
+    STATES,
+    networks,  # noqa: F401 (registers the layers)
+)
+from pklot_tf.adapt.pseudo_labels import pseudo_labels
 from pklot_tf.classifier import BUNDLED_RUN
 from pklot_tf.datasets.pklot import read_spaces
-from pklot_tf.pseudo_labels import pseudo_labels
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from helpers import refused, run, run_json, write_json
 
 from apklot_tf.evaluation import unseen_tiles
-from apklot_tf.tiles import read_tiles
+from apklot_tf.records.tiles import read_tiles
 from parksight_core.images import encode_image, write_image
 from parksight_core.learning.records import Records
 

@@ -6,14 +6,15 @@ import pytest
 import rasterio
 from helpers import refused, run, run_json
 
-from apklot_tf import networks, sampling
-from apklot_tf.datasets import fill_outlines, read_stalls
-from apklot_tf.presets import PRESETS, recipe_for
+from apklot_tf.records import sampling
+from apklot_tf.records.datasets import fill_outlines, read_stalls
+from apklot_tf.records.tiles import Tile
 from apklot_tf.scores import score_mask, summarise
 from apklot_tf.segmenter import BUNDLED_RUN, Segmenter
 from apklot_tf.stalls import _stalls_of
-from apklot_tf.tiles import Tile
-from apklot_tf.training import masked_loss, plateau_rate
+from apklot_tf.training import networks
+from apklot_tf.training.presets import PRESETS, recipe_for
+from apklot_tf.training.training import masked_loss, plateau_rate
 from parksight_core import geometry
 from parksight_core.images import read_image, read_mask, write_image
 from parksight_core.learning import fitting

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from helpers import COMMAND, ROOT, A, B, completed, contents, png_claiming, refused, run, write_json
 
-from apklot_tf.homography import write_points
+from apklot_tf.camera.homography import write_points
 from parksight.demo.datasets import CAMERAS, matching_points
 from parksight_core.files import atomic
 from parksight_core.images import write_image

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from apklot_tf.homography import read_points
+from apklot_tf.camera.homography import read_points
 from parksight_core.errors import ParksightError
 from parksight_core.files import atomic, exclusive, read_json
 from parksight_core.images import decode_image, encode_image

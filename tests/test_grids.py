@@ -12,7 +12,7 @@ from tensorboard.context import RequestContext
 from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.hparams.backend_context import Context
 
-from apklot_tf.reports import significance_tests
+from apklot_tf.paper.reports import significance_tests
 
 
 def results(out):

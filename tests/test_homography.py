@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from helpers import A, refused, run, run_json, write_json
 
-from apklot_tf.homography import fit_homography, write_points
+from apklot_tf.camera.homography import fit_homography, write_points
+from apklot_tf.camera.pose import CameraPose
+from apklot_tf.camera.rendering import CAMERA_SIZE, random_pose, render_view
 from apklot_tf.outlines import fill_blocks, project_mask, trace_blocks
-from apklot_tf.pose import CameraPose
-from apklot_tf.rendering import CAMERA_SIZE, random_pose, render_view
 from apklot_tf.scores import score_mask
 from apklot_tf.stalls import seen_by_camera
 from parksight.demo.datasets import CAMERAS, matching_points

@@ -15,7 +15,7 @@ from parksight_core.images import read_image
 from parksight_core.learning import shards
 from parksight_core.learning.encoding import encode_records
 from parksight_core.learning.records import Records
-from pklot_tf.examples import CROP_SCHEMA, load_samples
+from pklot_tf.records.reading import CROP_SCHEMA, load_samples
 
 
 def test_days_are_split_in_half_and_every_space_is_kept(records):

@@ -14,10 +14,11 @@ from parksight_core.learning.backend import keras
 from parksight_core.learning.export import load_keras
 from parksight_core.learning.optimizers import FusedAdam
 from parksight_core.learning.records import Records
-from pklot_tf import networks, scores, training
+from pklot_tf import scores
 from pklot_tf.classifier import Classifier
-from pklot_tf.examples import load_samples
-from pklot_tf.feeding import epoch_batches
+from pklot_tf.paper import network, training
+from pklot_tf.records.pipeline import epoch_batches
+from pklot_tf.records.reading import load_samples
 
 BOXES = ["--camera", A, "--annotation", "box", "--augment", "--epochs", 3]
 
@@ -27,7 +28,7 @@ def weights(folder):
 
 
 def test_the_network_and_recipe_are_the_papers():
-    model = networks.three_conv()
+    model = network.three_conv()
     assert model.count_params() == 158_914
     assert [training.rate_at(epoch, 3) for epoch in range(3)] == pytest.approx([1e-3, 7.5e-4, 5e-4])
     labels = np.array([0] * 50 + [1] * 200)
@@ -37,7 +38,7 @@ def test_the_network_and_recipe_are_the_papers():
 
 
 def test_weight_decay_is_the_classic_kind():
-    model = networks.three_conv()
+    model = network.three_conv()
     before = model.get_weights()[0]
     trainer = fitting.Trainer(model, keras.optimizers.SGD(1.0, 0.9), lambda _, out: 0 * out[:, 0])
     trainer.train(epoch_batches(np.zeros((64, 32, 32, 3), "u1"), np.zeros(64, int), 0, 0))
@@ -122,8 +123,8 @@ def test_nothing_is_overwritten_unasked(trained, records, tmp_path):
 
 
 def test_early_stopping_keeps_the_best_weights(tmp_path):
-    model, seen = networks.three_conv(), []
-    trainer = fitting.Trainer(model, training.paper_optimizer(), networks.label_loss)
+    model, seen = network.three_conv(), []
+    trainer = fitting.Trainer(model, training.paper_optimizer(), network.label_loss)
 
     def validate():
         seen.append(model.get_weights()[-1])

@@ -9,7 +9,7 @@ from helpers import ROOT, write_json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apklot_tf.pose import CameraPose
+from apklot_tf.camera.pose import CameraPose
 from parksight.lot_formats import import_lot
 from parksight_core.errors import ParksightError
 from parksight_core.learning.records import Records

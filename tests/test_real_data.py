@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import run, run_json
 
-from apklot_tf.datasets import Entry, find_dataset, read_entry
+from apklot_tf.records.datasets import Entry, find_dataset, read_entry
 from parksight import Monitor
 from parksight.lot_formats import import_lot
 

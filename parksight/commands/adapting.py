@@ -31,8 +31,8 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
     """
     from parksight.live.monitor import Monitor
     from parksight.surveying import suggestions
+    from pklot_tf.adapt.suggestions import write_sheet
     from pklot_tf.labels import find_frames, read_label_rows, write_labels
-    from pklot_tf.suggestions import write_sheet
 
     monitor, frames = Monitor(**watching), find_frames(folder)
     earlier = (

@@ -47,7 +47,7 @@ def convert(as_json: bool, **arguments: Any) -> None:
     \b
     parksight apklot convert APKLOT --out tfrecords/apklot
     """
-    from apklot_tf.conversion import GROUP, convert, statistics
+    from apklot_tf.records.conversion import GROUP, convert, statistics
 
     records = convert(**arguments)
     splits, about = statistics(records), records.group(GROUP).about
@@ -86,10 +86,10 @@ def train(records: Path, out: Path, overwrite: bool, as_json: bool, **recipe: An
     \b
     parksight apklot train tfrecords/apklot --out runs/blocks
     """
-    from apklot_tf.presets import recipe_for
+    from apklot_tf.training.presets import recipe_for
 
     opened = Records.open(records, TASK)
-    from apklot_tf.training import train
+    from apklot_tf.training.training import train
 
     metrics = train(opened, out, recipe_for(**recipe), overwrite)
     if as_json:
@@ -118,8 +118,8 @@ def evaluate(model: str, records: Path, split: str, out: Path | None, as_json: b
     \b
     parksight apklot evaluate runs/blocks tfrecords/apklot --out reports/blocks
     """
-    from apklot_tf.camera_evaluation import save_evaluation
-    from apklot_tf.conversion import GROUP
+    from apklot_tf.camera.evaluation import save_evaluation
+    from apklot_tf.records.conversion import GROUP
     from apklot_tf.segmenter import Segmenter
 
     segmenter, opened = Segmenter.load(model), Records.open(records, TASK)
@@ -185,7 +185,7 @@ def homography(points: Path, as_json: bool) -> None:
     \b
     parksight apklot homography points.csv
     """
-    from apklot_tf.homography import fit_points_file
+    from apklot_tf.camera.homography import fit_points_file
 
     result = fit_points_file(points).to_json()
     if as_json:
@@ -242,7 +242,7 @@ def evaluate_camera(pairs: Path, out: Path, models: tuple[str, ...], as_json: bo
     \b
     parksight apklot evaluate-camera views/pairs.csv --out reports/camera
     """
-    from apklot_tf import camera_evaluation as evaluation
+    from apklot_tf.camera import evaluation
     from apklot_tf.segmenter import Segmenter
 
     listed = evaluation.read_pairs(pairs)
@@ -268,8 +268,8 @@ def render_views(records: Path, out: Path, views: int, noise: float, seed: int) 
     parksight apklot render-views tfrecords/apklot --out views
     """
     opened = Records.open(records, TASK)
-    from apklot_tf.rendering import render_pairs
-    from apklot_tf.tiles import read_tiles
+    from apklot_tf.camera.rendering import render_pairs
+    from apklot_tf.records.tiles import read_tiles
 
     tiles = ((t.image, t.mask, t.metres_per_pixel) for t in read_tiles(opened, "test"))
     click.echo(render_pairs(tiles, out, views, noise, seed))

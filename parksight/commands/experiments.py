@@ -87,7 +87,7 @@ def matrix(grid: Any, records: Path, **arguments: Any) -> None:
     \b
     parksight pklot matrix tfrecords/pklot --out reports/matrix
     """
-    from pklot_tf.experiments import run_matrix
+    from pklot_tf.paper.experiments import run_matrix
 
     run_matrix(grid, Records.open(records, pklot_tf.TASK), **arguments)
 
@@ -112,7 +112,7 @@ def occupancy_grid(grid: Any, records: Path, bases: tuple[str, ...], **arguments
     """
     from parksight_core.litert import model_location
     from pklot_tf.classifier import BUNDLED_RUN
-    from pklot_tf.experiments import run_grid
+    from pklot_tf.paper.experiments import run_grid
 
     if bases and (arguments["sources"] or arguments["annotations"]):
         raise click.UsageError("--source and --annotation choose what to train; leave out --base")
@@ -134,7 +134,7 @@ def blocks_grid(grid: Any, records: Path, tests: tuple[Path, ...], **arguments: 
     \b
     parksight apklot grid tfrecords/apklot --out reports/blocks --steps 300
     """
-    from apklot_tf.experiments import run_grid
+    from apklot_tf.paper.experiments import run_grid
 
     run_grid(
         grid,

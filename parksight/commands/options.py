@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from parksight.live import FROZEN_AFTER_S
 from parksight_core.files import check_not_input
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -97,4 +98,10 @@ framing = together(
 lot_file = click.option("--lot", type=FILE, required=True, help="Lot file.")
 overwrite_file = click.option(
     "--overwrite", is_flag=True, help="Replace a different file at --out."
+)
+frozen_after = click.option(
+    "--frozen-after",
+    type=SECONDS,
+    default=FROZEN_AFTER_S,
+    help="Seconds of identical video that mean frozen; 0 for never.",
 )

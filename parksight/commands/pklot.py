@@ -30,7 +30,7 @@ def download(folder: Path, **mirror: Any) -> None:
     \b
     parksight pklot download data
     """
-    from pklot_tf.download import download
+    from pklot_tf.datasets.download import download
 
     click.echo(download(folder, **{name: value for name, value in mirror.items() if value}))
 
@@ -57,7 +57,7 @@ def convert(as_json: bool, **arguments: Any) -> None:
     \b
     parksight pklot convert data/PKLot --out tfrecords/pklot
     """
-    from pklot_tf.conversion import convert
+    from pklot_tf.records.writing import convert
 
     records = convert(**arguments)
     if as_json:
@@ -95,12 +95,12 @@ def train(records: Path, as_json: bool, **arguments: Any) -> None:
     \b
     parksight pklot train tfrecords/pklot --camera PUCPR --annotation polygon --out runs/pucpr
     """
-    from parksight_core.learning.runs import check_destination
+    from parksight_core.runs import check_destination
 
     arguments["cameras"] += tuple(click.get_current_context().args)  # --camera A B
     opened = Records.open(records, TASK)
     check_destination(arguments["out"], arguments["overwrite"])
-    from pklot_tf.training import train
+    from pklot_tf.paper.training import train
 
     metrics = train(opened, **arguments)
     if as_json:
@@ -171,7 +171,7 @@ def finetune(run: str, records: Path, guard: bool, as_json: bool, **arguments: A
     from pklot_tf.classifier import BUNDLED_RUN
 
     base, opened = model_location(run, BUNDLED_RUN), Records.open(records, TASK)
-    from pklot_tf.finetuning import finetune
+    from pklot_tf.paper.finetuning import finetune
 
     result = finetune(base, opened, guarded=guard, **arguments)
     if as_json:
@@ -208,7 +208,7 @@ def pretrain(
     parksight pklot pretrain tfrecords/pklot tfrecords/acpds --out runs/general
     """
     sources = [Records.open(folder, TASK) for folder in records]
-    from pklot_tf.pretraining import Recipe, pretrain
+    from pklot_tf.general.training import Recipe, pretrain
 
     recipe = Recipe(**{name: value for name, value in changes.items() if value is not None})
     metrics = pretrain(sources, out, recipe, exclude, overwrite)

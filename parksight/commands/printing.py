@@ -44,3 +44,10 @@ def print_summaries(summaries: Mapping[str, Any]) -> None:
         for measure, title in (("accuracy", "accuracy"), ("iou", "IoU"))
     ]
     print_table(["", "measure", "mean", "std", "min", "median", "max"], rows)
+
+
+def by_state(reading: Any) -> dict[str, str]:
+    names: dict[str, list[str]] = {}
+    for name, state in zip(reading.ids, reading.states, strict=True):
+        names.setdefault(state, []).append(name)
+    return {state: " ".join(names[state]) for state in sorted(names)}

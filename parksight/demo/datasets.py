@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from lxml import etree
 
-from apklot_tf.datasets import fill_outlines
-from apklot_tf.pose import CameraPose
+from apklot_tf.camera.pose import CameraPose
+from apklot_tf.records.datasets import fill_outlines
 from parksight.demo.scenery import METRES_PER_PIXEL, PLAN_SIDE, CarPark
 from parksight_core import geometry
 from parksight_core.arrays import Array

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from apklot_tf.pose import CameraPose
+from apklot_tf.camera.pose import CameraPose
 from parksight_core import geometry
 from parksight_core.arrays import Array
 from parksight_core.learning.lighting import blotches

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from apklot_tf.homography import write_points
+from apklot_tf.camera.homography import write_points
 from parksight.demo.datasets import CAMERAS, draw_apklot, draw_pklot, matching_points
 from parksight.demo.scenery import METRES_PER_PIXEL, CarPark
 from parksight.web.workspace import Workspace
@@ -16,8 +16,8 @@ from parksight_core.files import write_bytes
 from parksight_core.images import read_image, write_image
 from parksight_core.learning.records import Records
 from pklot_tf import TASK
-from pklot_tf.conversion import find_cameras
-from pklot_tf.splits import sample_count
+from pklot_tf.records.splits import sample_count
+from pklot_tf.records.writing import find_cameras
 
 _MARKER = "DEMO.txt"
 _WORKSPACE_FRAMES = 24

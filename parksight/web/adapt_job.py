@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from parksight.web.workspace import Conflict, Workspace
-from parksight_core.learning.runs import finished_run
 from parksight_core.litert import BUNDLED
+from parksight_core.runs import finished_run
 from pklot_tf.labels import check_both_states, labels_in, write_labels
 
 

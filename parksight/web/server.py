@@ -12,8 +12,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 
 from parksight.live.streams import Stream, is_stream
-from parksight.web.api import router
 from parksight.web.guard import Guard, is_loopback, refusal
+from parksight.web.routes import labels, lot, match, pictures, states
 from parksight.web.session import Session
 from parksight.web.workspace import Conflict, Workspace
 from parksight_core.errors import ParksightError
@@ -42,7 +42,8 @@ def create_app(
     app.middleware("http")(Guard(token, hosts))
     for kind in (ParksightError, RequestValidationError):
         app.add_exception_handler(kind, explain)
-    app.include_router(router)
+    for routes in (lot, pictures, match, labels, states):
+        app.include_router(routes.router)
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app
 

@@ -22,8 +22,8 @@ from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError
 from parksight_core.files import file_stamps
 from parksight_core.images import read_image
-from parksight_core.learning.runs import LITERT_FILE
 from parksight_core.lots import Lot
+from parksight_core.runs import LITERT_FILE
 from pklot_tf.classifier import Classifier
 
 T = TypeVar("T")

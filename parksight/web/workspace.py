@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from apklot_tf.homography import read_points, write_points
+from apklot_tf.camera.homography import read_points, write_points
 from apklot_tf.satellite import open_satellite
 from parksight_core.arrays import Array, size_of
 from parksight_core.errors import ParksightError, reading
@@ -26,10 +26,10 @@ from parksight_core.files import (
     write_json,
 )
 from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, resize, write_image
-from parksight_core.learning.runs import is_finished
 from parksight_core.limits import MAX_LOT_BYTES
 from parksight_core.litert import BUNDLED
 from parksight_core.lots import Lot, Mark
+from parksight_core.runs import is_finished
 from pklot_tf.labels import LabelRows, read_label_rows, write_labels
 
 SETTINGS_VERSION = 1

@@ -17,15 +17,15 @@ from parksight_core.console import native_output_hidden
 from parksight_core.errors import ParksightError
 from parksight_core.files import atomic, check_size, write_bytes, write_json
 from parksight_core.learning.backend import keras, tf
-from parksight_core.learning.runs import (
+from parksight_core.limits import MAX_MODEL_BYTES
+from parksight_core.litert import CARD_FILE, read_model, stamped, with_card
+from parksight_core.runs import (
     CALIBRATION_FILE,
     KERAS_FILE,
     LITERT_FILE,
     Run,
     finished_run,
 )
-from parksight_core.limits import MAX_MODEL_BYTES
-from parksight_core.litert import CARD_FILE, read_model, stamped, with_card
 
 
 @contextmanager

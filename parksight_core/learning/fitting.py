@@ -18,9 +18,9 @@ from parksight_core.console import core_count, log, progress_bar
 from parksight_core.errors import ParksightError
 from parksight_core.files import atomic
 from parksight_core.learning.backend import keras, tf
-from parksight_core.learning.runs import CHECKPOINT_FILE
 from parksight_core.learning.shards import untuned
 from parksight_core.learning.summaries import logging_to
+from parksight_core.runs import CHECKPOINT_FILE
 
 History = list[dict[str, float]]
 Loss = Callable[[Any, Any], Any]

@@ -1,0 +1,1 @@
+"""From the satellite's view to a camera's."""

@@ -1,0 +1,1 @@
+"""The block paper's experiments, reports and published figures."""

@@ -1,0 +1,1 @@
+"""Block records: dataset readers, conversion, and streaming through tf.data."""

@@ -1,0 +1,1 @@
+"""The U-Nets, their presets and their training."""

@@ -1,0 +1,46 @@
+"""`parksight export`"""
+
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from parksight.commands.options import PATH
+
+
+@click.command()
+@click.argument("run")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["savedmodel", "litert"]),
+    required=True,
+    help="Format to write.",
+)
+@click.option("--out", type=PATH, required=True, help="Folder for a SavedModel, file for LiteRT.")
+@click.option("--int8", is_flag=True, help="Quantise LiteRT: a quarter the size, and faster.")
+def export(run: str, kind: str, out: Path, int8: bool) -> None:
+    """Export a run of either kind, or the bundled occupancy model.
+
+    \b
+    parksight export runs/pucpr --format litert --int8 --out pucpr.tflite
+    """
+    from parksight_core.files import check_not_input
+    from parksight_core.litert import model_location
+    from parksight_core.runs import finished_run
+    from pklot_tf.classifier import BUNDLED_RUN
+
+    if int8 and kind != "litert":
+        raise click.UsageError("--int8 goes with --format litert")
+    folder = model_location(run, BUNDLED_RUN)
+    finished_run(folder)
+    check_not_input([out], folder.glob("model.*"))
+    for layers in ("pklot_tf.general.network", "apklot_tf.training.networks"):
+        import_module(layers)  # registers our own layers, which Keras needs to load a model
+    from parksight_core.learning.export import export_litert, export_saved_model
+
+    if kind == "litert":
+        export_litert(folder, out, int8)
+    else:
+        export_saved_model(folder, out)
+    click.echo(f"Wrote {out}.")

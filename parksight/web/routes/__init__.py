@@ -1,0 +1,1 @@
+"""The HTTP API. Each route reads its request, calls what the commands call, and answers."""

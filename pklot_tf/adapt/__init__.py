@@ -1,0 +1,1 @@
+"""Making a model right on one camera, from a person's labels."""

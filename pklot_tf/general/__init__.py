@@ -1,0 +1,1 @@
+"""The bundled occupancy model: its network, training data and recipe."""

@@ -1,0 +1,1 @@
+"""The annotation paper: its network, training, fine-tuning and experiments."""

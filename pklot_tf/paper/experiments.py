@@ -1,0 +1,220 @@
+"""The paper's experiments as grids of cells: Table III, and Figures 4 to 7."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from parksight_core.console import log
+from parksight_core.crops import CropRule
+from parksight_core.errors import ParksightError
+from parksight_core.files import file_digest
+from parksight_core.learning.grids import Cell, Grid, Row
+from parksight_core.learning.records import Records
+from parksight_core.runs import LITERT_FILE, finished_run, is_finished
+from pklot_tf import ANNOTATIONS, MAX_EPOCHS
+from pklot_tf.classifier import Classifier
+from pklot_tf.paper import reports
+from pklot_tf.records.splits import held_out_split, sample_count
+
+_TEST_CROPS_PER_TRAINED = 3  # what costs the same, for the time left
+
+
+@dataclass(frozen=True)
+class Base:
+    """A model to fine-tune. `identity` changes whenever its weights would."""
+
+    name: str
+    run: Path
+    identity: str
+    rule: CropRule
+    cameras: list[str]
+
+
+# Workers call these two, so that the process which only plans never imports TensorFlow.
+def _train(cell: Cell) -> Row:
+    from pklot_tf.paper.jobs import train_cell
+
+    return train_cell(cell)
+
+
+def _tune(cell: Cell) -> Row:
+    from pklot_tf.paper.jobs import tune_cell
+
+    return tune_cell(cell)
+
+
+def _test_count(records: Records, camera: str) -> int:
+    return sample_count(records, camera, held_out_split(records, camera))
+
+
+def _fingerprints(records: Records, cameras: Sequence[str]) -> dict[str, str]:
+    return {camera: records.group(camera).fingerprint for camera in cameras}
+
+
+def _train_bases(
+    grid: Grid,
+    records: Records,
+    sources: Sequence[str],
+    annotations: Sequence[str],
+    augments: Sequence[bool],
+    epochs: int,
+    seed: int,
+) -> tuple[list[Cell], list[tuple[Cell, Row]]]:
+    """The cells, and the results of those that are finished."""
+    sources = sources or [c for c in records.groups if sample_count(records, c, "train")]
+    if not sources:
+        raise ParksightError(f"{records.folder}: no camera has training samples")
+    stored = [a for a in ANNOTATIONS if any(a in records.group(c).views for c in sources)]
+    cells = []
+    for annotation, source, augment in product(annotations or stored, sources, augments):
+        tested = [
+            name
+            for name, group in records.groups.items()
+            if annotation in group.views and _test_count(records, name)
+        ]
+        settings = {"annotation": annotation, "source": source, "augment": augment}
+        cell = Cell(
+            f"{annotation}-{source}{'-augmented' * augment}",
+            settings | {"epochs": epochs, "seed": seed},
+            {"records": _fingerprints(records, [source, *tested]), "tested": tested},
+            {},
+            cost=sample_count(records, source, "train"),
+        )
+        run = grid.run_folder(cell)
+        if not is_finished(run):
+            grid.forget(cell)
+        cells.append(replace(cell, places={"records": str(records.folder), "run": str(run)}))
+    return cells, grid.run(_train, cells)
+
+
+def run_matrix(
+    grid: Grid,
+    records: Records,
+    sources: Sequence[str] = (),
+    annotations: Sequence[str] = (),
+    epochs: int = MAX_EPOCHS,
+    seed: int = 0,
+) -> list[Row]:
+    _, results = _train_bases(grid, records, sources, annotations, (False, True), epochs, seed)
+    rows = [
+        {**cell.settings, "target": target, **test}
+        for cell, result in results
+        for target, test in result["tests"].items()
+    ]
+    if not grid.dry_run:
+        measures = ("accuracy", "balanced_accuracy", "auc", "samples")
+        grid.save_rows(rows, ("annotation", "source", "augment", "target"), measures)
+        reports.matrix_report(grid, records, rows)
+    return rows
+
+
+def _given_bases(runs: Sequence[Path]) -> list[Base]:
+    bases = []
+    for run in dict.fromkeys(path.resolve() for path in runs):
+        finished_run(run)
+        model = Classifier.load(run)
+        name = run.name if sum(other.name == run.name for other in runs) < 2 else str(run)
+        bases.append(
+            Base(name, run, file_digest(run / LITERT_FILE), model.rule, model.card["cameras"])
+        )
+    return bases
+
+
+def _trained_bases(grid: Grid, records: Records, **choice: Any) -> list[Base]:
+    cells, results = _train_bases(grid, records, augments=[False], **choice)
+    return [
+        Base(
+            c.name,
+            grid.run_folder(c),
+            c.key,
+            CropRule(c.settings["annotation"]),
+            [c.settings["source"]],
+        )
+        for c in (cells if grid.dry_run else [cell for cell, _ in results])
+    ]
+
+
+def _tuning_cell(
+    records: Records, base: Base, target: str, methods: list[str], draw: Mapping[str, int]
+) -> Cell:
+    sources = [c for c in base.cameras if c in records.groups and _test_count(records, c)]
+    tested = sum(_test_count(records, camera) for camera in (target, *sources))
+    settings = {"annotation": base.rule.annotation, "source": "+".join(base.cameras)}
+    return Cell(
+        f"{base.name} to {target}, N={draw['samples']}, run {draw['run']}",
+        {**settings, "target": target, **draw},
+        {
+            "base": base.identity,
+            "crop": asdict(base.rule),
+            "sources": sources,
+            "methods": methods,
+            "records": _fingerprints(records, [target, *sources]),
+        },
+        {"records": str(records.folder), "base": str(base.run), "base_name": base.name},
+        cost=5 * draw["samples"] + len(methods) * tested // _TEST_CROPS_PER_TRAINED,
+    )
+
+
+def run_grid(
+    grid: Grid,
+    records: Records,
+    runs_given: Sequence[Path],
+    targets: Sequence[str],
+    sizes: Sequence[int],
+    runs: int,
+    guard: bool = False,
+    sources: Sequence[str] = (),
+    annotations: Sequence[str] = (),
+    epochs: int = MAX_EPOCHS,
+    seed: int = 0,
+) -> list[Row]:
+    for target in targets:
+        if not _test_count(records, target):
+            raise ParksightError(f"{records.folder}: {target} has no test samples")
+    bases = _given_bases(runs_given) or _trained_bases(
+        grid, records, sources=sources, annotations=annotations, epochs=epochs, seed=seed
+    )
+    methods = ["paper", "guarded"] if guard else ["paper"]
+    cells, rows = [], []
+    for base, target in product(bases, dict.fromkeys(targets or records.groups)):
+        if target in base.cameras or not _test_count(records, target):
+            continue
+        available = sample_count(records, target, "train")
+        for size in sorted({0, *sizes}):
+            draws = [
+                {"samples": size, "run": run, "seed": seed} for run in range(runs if size else 1)
+            ]
+            planned = [_tuning_cell(records, base, target, methods, draw) for draw in draws]
+            if size <= available:
+                cells += planned
+            else:
+                status = f"skipped: {target} has only {available} training samples"
+                rows.append(
+                    {**planned[0].settings, "base": base.name, "run": None, "status": status}
+                )
+    if not cells and not grid.failed:
+        raise ParksightError("no target is left: a model is not fine-tuned on its own cameras")
+    for status in dict.fromkeys(row["status"] for row in rows):
+        too_many = sorted({row["samples"] for row in rows if row["status"] == status})
+        log.warning("N = %s %s", ", ".join(map(str, too_many)), status)
+    rows = [
+        {
+            **cell.settings,
+            "base": cell.places["base_name"],
+            "method": m,
+            "status": "done",
+            **result[m],
+        }
+        for cell, result in grid.run(_tune, cells)
+        for m in methods
+    ] + rows
+    if not grid.dry_run:
+        grid.save_rows(
+            rows,
+            ("base", "annotation", "source", "target", "method", "samples", "run"),
+            ("target_accuracy", "target_balanced_accuracy", "source_accuracy", "status"),
+        )
+        reports.grid_report(grid, records, rows)
+    return rows

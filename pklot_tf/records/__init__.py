@@ -1,0 +1,1 @@
+"""Occupancy records: writing them, reading them, and streaming them through tf.data."""
