@@ -79,11 +79,11 @@ def _letters(number: int) -> str:
 
 def find_stalls(segmenter: Segmenter, satellite: Satellite) -> tuple[dict[str, Array], Array]:
     """Each stall's corners in satellite pixels, by name; and the mask of blocks."""
-    if "stall" not in segmenter.card["outputs"]:
+    if "stall" not in segmenter.card.outputs:
         raise ParksightError(
             "this model finds blocks only; use the bundled one, or train on images with stalls"
         )
-    resolution, size = segmenter.card["metres_per_pixel"], size_of(satellite.image)
+    resolution, size = segmenter.card.metres_per_pixel, size_of(satellite.image)
     blocks, cores = cv2.split(segmenter.probabilities(satellite.image, satellite.resolution))
     stalls = [stall for core in _core_rectangles(cores, resolution) for stall in _stalls_of(core)]
     named = _in_reading_order(np.array(stalls), blocks, resolution) if stalls else {}

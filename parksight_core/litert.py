@@ -8,35 +8,31 @@ import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from parksight_core.arrays import Array
+from parksight_core.cards import MODEL_VERSION, Card
 from parksight_core.console import core_count, native_output_hidden
-from parksight_core.errors import ParksightError
+from parksight_core.errors import ParksightError, reading
 from parksight_core.files import check_version, read_bytes
 from parksight_core.limits import MAX_MODEL_BYTES
 from parksight_core.runs import LITERT_FILE, finished_run
 
-MODEL_VERSION = 1
 CARD_FILE = "parksight.json"
 BUNDLED = "bundled"
+TaskCard = TypeVar("TaskCard", bound=Card)
 _MOST_THREADS = 4  # these networks are too small to gain from more
 
 
-def stamped(card: Mapping[str, Any]) -> dict[str, Any]:
-    return {**card, "version": MODEL_VERSION, "input": "uint8 RGB; scaled inside the model"}
-
-
-def with_card(flatbuffer: bytes, card: Mapping[str, Any]) -> bytes:
+def with_card(flatbuffer: bytes, card: Card) -> bytes:
     checked = {"bytes": len(flatbuffer), "sha256": hashlib.sha256(flatbuffer).hexdigest()}
     buffer = io.BytesIO(flatbuffer)
     with zipfile.ZipFile(buffer, "a") as archive:
-        archive.writestr(zipfile.ZipInfo(CARD_FILE), json.dumps(stamped(card) | checked))
+        archive.writestr(zipfile.ZipInfo(CARD_FILE), json.dumps(card.to_json() | checked))
     return buffer.getvalue()
 
 
@@ -87,20 +83,24 @@ class _Lane:
         return np.concatenate(outputs)
 
 
-class LiteModel:
+class LiteModel(Generic[TaskCard]):
     """A model and its card. Call it from one thread at a time.
 
     Large pictures (`batch` 1) share the cores within each layer. Small crops cannot keep them
     busy that way, so each core takes a share of the crops instead.
     """
 
-    def __init__(self, path: Path, task: str, batch: int, threads: int | None = None) -> None:
+    def __init__(
+        self, path: Path, kind: type[TaskCard], batch: int, threads: int | None = None
+    ) -> None:
         if path.is_dir():
             finished_run(path)
             path = path / LITERT_FILE
-        content, self.card = read_model(path)
-        if self.card.get("task") != task:
-            raise ParksightError(f"{path}: this model is for {self.card.get('task')}, not {task}")
+        content, card = read_model(path)
+        if card.get("task") != kind.task:
+            raise ParksightError(f"{path}: this model is for {card.get('task')}, not {kind.task}")
+        with reading(path, "a model that Parksight exported"):
+            self.card = kind.from_json(card)
         threads = threads or min(core_count(), _MOST_THREADS)
         lanes = 1 if batch == 1 else threads
         self._batch, self._helpers = batch, ThreadPoolExecutor(lanes)

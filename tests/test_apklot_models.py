@@ -10,7 +10,7 @@ from apklot_tf.records import sampling
 from apklot_tf.records.datasets import fill_outlines, read_stalls
 from apklot_tf.records.tiles import Tile
 from apklot_tf.scores import score_mask, summarise
-from apklot_tf.segmenter import BUNDLED_RUN, Segmenter
+from apklot_tf.segmenter import BUNDLED_RUN, BlocksCard, Segmenter
 from apklot_tf.stalls import _stalls_of
 from apklot_tf.training import networks
 from apklot_tf.training.presets import PRESETS, recipe_for

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from apklot_tf import TASK
 from apklot_tf.evaluation import score_tiles
 from apklot_tf.records import sampling
 from apklot_tf.records.conversion import GROUP
 from apklot_tf.records.tiles import Tile, read_tiles
-from apklot_tf.segmenter import Segmenter
+from apklot_tf.segmenter import BlocksCard, Segmenter
 from apklot_tf.training import networks
 from apklot_tf.training.presets import Recipe
 from parksight_core.drawing import tinted
@@ -99,18 +98,17 @@ def train(records: Records, out: Path, recipe: Recipe, overwrite: bool = False) 
         raise ParksightError(f"--min-rate {recipe.min_rate:g} is above the rate, {recipe.rate:g}")
     resolution = recipe.metres_per_pixel or group.about["metres_per_pixel"]
     with_stalls = recipe.preset == "fast" and group.counts["train"]["stalls"] > 0
-    card: dict[str, Any] = {
-        "task": TASK,
-        "input_size": TILE_SIZE,
-        "metres_per_pixel": resolution,
-        "outputs": ["block", "stall"] if with_stalls else ["block"],
-        "turned_too": recipe.preset == "fast",
-    }
+    card = BlocksCard(
+        input_size=TILE_SIZE,
+        metres_per_pixel=resolution,
+        outputs=["block", "stall"] if with_stalls else ["block"],
+        turned_too=recipe.preset == "fast",
+    )
     settings = asdict(recipe) | {"dataset": group.about["dataset"], "records": group.fingerprint}
     with open_run(out, settings, overwrite) as run:
         started = time.monotonic()
         fitting.seed_everything(recipe.seed)
-        trainer = _trainer(recipe, len(card["outputs"]))
+        trainer = _trainer(recipe, len(card.outputs))
         sampler = sampling.CropSampler(
             *sampling.CropSampler.rescaled(read_tiles(records, "train"), resolution),
             _placement(recipe),

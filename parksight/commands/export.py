@@ -25,22 +25,26 @@ def export(run: str, kind: str, out: Path, int8: bool) -> None:
     \b
     parksight export runs/pucpr --format litert --int8 --out pucpr.tflite
     """
+    from apklot_tf.segmenter import BlocksCard
+    from parksight_core.errors import reading
     from parksight_core.files import check_not_input
     from parksight_core.litert import model_location
     from parksight_core.runs import finished_run
-    from pklot_tf.classifier import BUNDLED_RUN
+    from pklot_tf.classifier import BUNDLED_RUN, OccupancyCard
 
     if int8 and kind != "litert":
         raise click.UsageError("--int8 goes with --format litert")
     folder = model_location(run, BUNDLED_RUN)
-    finished_run(folder)
+    stored = finished_run(folder)["card"]
+    with reading(folder, "a run folder"):
+        card = {c.task: c for c in (OccupancyCard, BlocksCard)}[stored["task"]].from_json(stored)
     check_not_input([out], folder.glob("model.*"))
     for layers in ("pklot_tf.general.network", "apklot_tf.training.networks"):
         import_module(layers)  # registers our own layers, which Keras needs to load a model
     from parksight_core.learning.export import export_litert, export_saved_model
 
     if kind == "litert":
-        export_litert(folder, out, int8)
+        export_litert(folder, card, out, int8)
     else:
-        export_saved_model(folder, out)
+        export_saved_model(folder, card, out)
     click.echo(f"Wrote {out}.")

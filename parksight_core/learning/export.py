@@ -5,20 +5,22 @@ import logging
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from parksight_core.arrays import Array
+from parksight_core.cards import Card
 from parksight_core.console import native_output_hidden
 from parksight_core.errors import ParksightError
 from parksight_core.files import atomic, check_size, write_bytes, write_json
 from parksight_core.learning.backend import keras, tf
 from parksight_core.limits import MAX_MODEL_BYTES
-from parksight_core.litert import CARD_FILE, read_model, stamped, with_card
+from parksight_core.litert import CARD_FILE, read_model, with_card
 from parksight_core.runs import (
     CALIBRATION_FILE,
     KERAS_FILE,
@@ -56,18 +58,12 @@ def save_keras(model: Any, path: Path) -> None:
                 packed.writestr(name, source.read(name))
 
 
-def _name_of_input(card: Mapping[str, Any]) -> str:
-    return "crops" if card["task"] == "occupancy" else "images"
-
-
-def to_litert(model: Any, card: Mapping[str, Any], calibration: Array | None = None) -> bytes:
+def to_litert(model: Any, card: Card, calibration: Array | None = None) -> bytes:
     """Built-in operators only, uint8 in and float out; int8 inside if given pictures to measure."""
-    side = card["input_size"]
+    side = card.input_size
     int8 = calibration is not None
     # For int8 the converter itself puts the uint8 input in place, with no cast to pay for.
-    spec = tf.TensorSpec(
-        (None, side, side, 3), "float32" if int8 else "uint8", _name_of_input(card)
-    )
+    spec = tf.TensorSpec((None, side, side, 3), "float32" if int8 else "uint8", card.input_name)
     forward = tf.function(lambda x: {"probabilities": model(tf.cast(x, tf.float32))})
     with _quiet():
         converter = tf.lite.TFLiteConverter.from_concrete_functions(
@@ -81,51 +77,49 @@ def to_litert(model: Any, card: Mapping[str, Any], calibration: Array | None = N
             converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
             converter.inference_input_type = tf.uint8
         flatbuffer = converter.convert()
-    return with_card(flatbuffer, {**card, "int8": int8})
+    return with_card(flatbuffer, replace(card, int8=int8))
 
 
-def save_model(
-    run: Run, model: Any, card: Mapping[str, Any], calibration: Array, litert: bytes = b""
-) -> None:
+def save_model(run: Run, model: Any, card: Card, calibration: Array, litert: bytes = b"") -> None:
     """Put the model into a run folder in both forms, converting it unless `litert` is given."""
-    run.card = stamped(card)
+    run.card = card.to_json()
     save_keras(model, run.folder / KERAS_FILE)
     with atomic(run.folder / CALIBRATION_FILE) as scratch:
         np.save(scratch, calibration)
-    litert = litert or to_litert(model, card, calibration if card.get("int8") else None)
+    litert = litert or to_litert(model, card, calibration if card.int8 else None)
     write_bytes(run.folder / LITERT_FILE, litert)
 
 
-def _calibration(run: Path, card: Mapping[str, Any]) -> Array:
-    path, side = run / CALIBRATION_FILE, card["input_size"]
+def _calibration(run: Path, card: Card) -> Array:
+    path, side = run / CALIBRATION_FILE, card.input_size
     try:
         return np.load(path).reshape(-1, side, side, 3)
     except (OSError, ValueError, EOFError) as error:
         raise ParksightError(f"{path}: missing or damaged, and --int8 needs it") from error
 
 
-def export_litert(run: Path, out: Path, int8: bool = False) -> None:
+def export_litert(run: Path, card: Card, out: Path, int8: bool = False) -> None:
     if out.is_dir():
         raise ParksightError(f"{out}: is a folder; give a file name that ends in .tflite")
-    model, card = load_keras(run), finished_run(run)["card"]
-    if int8 == bool(card.get("int8")):
+    model = load_keras(run)
+    if int8 == card.int8:
         content = read_model(run / LITERT_FILE)[0]
     else:
         content = to_litert(model, card, _calibration(run, card) if int8 else None)
     write_bytes(out, content)
 
 
-def export_saved_model(run: Path, out: Path) -> None:
+def export_saved_model(run: Path, card: Card, out: Path) -> None:
     replaceable = out.is_dir() and ((out / "saved_model.pb").exists() or not any(out.iterdir()))
     if out.exists() and not replaceable:
         raise ParksightError(f"{out}: exists and is not a SavedModel; choose another --out")
-    model, card = load_keras(run), finished_run(run)["card"]
+    model = load_keras(run)
     archive = keras.export.ExportArchive()
     archive.track(model)
     archive.add_endpoint(
         "serving_default",
         lambda pictures: {"probabilities": model(tf.cast(pictures, tf.float32))},
-        input_signature=[tf.TensorSpec(model.input_shape, tf.uint8, _name_of_input(card))],
+        input_signature=[tf.TensorSpec(model.input_shape, tf.uint8, card.input_name)],
     )
     with atomic(out) as scratch:
         try:
@@ -133,4 +127,4 @@ def export_saved_model(run: Path, out: Path) -> None:
                 archive.write_out(str(scratch), verbose=False)
         except tf.errors.OpError as error:
             raise ParksightError(f"{out}: cannot write: {error.message}") from error
-        write_json(scratch / "assets.extra" / CARD_FILE, {**card, "int8": False})
+        write_json(scratch / "assets.extra" / CARD_FILE, replace(card, int8=False).to_json())

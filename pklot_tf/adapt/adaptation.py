@@ -1,7 +1,7 @@
 """Adapt a model to one camera, from a few labels and its unlabelled frames."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -191,7 +191,7 @@ def adapt(
         if len(sure):
             agreement = scores.accuracy(guesses[sure] >= 0.5, tuner.predict(seen.crops[sure])[:, 1])
         reason = _verdict(labels, guesses[rows], unseen, agreement)
-        card = {**classifier.card, "cameras": sorted({*classifier.card["cameras"], name})}
+        card = replace(classifier.card, cameras=sorted({*classifier.card.cameras, name}))
         calibration = calibration_crops(seen.crops, seed)
         if reason:
             tuner.model.set_weights(tuner.base)

@@ -18,7 +18,7 @@ from parksight_core.learning.export import save_model
 from parksight_core.learning.records import Records
 from parksight_core.runs import open_run
 from pklot_tf import scores
-from pklot_tf.classifier import card_for
+from pklot_tf.classifier import OccupancyCard
 from pklot_tf.general import network
 from pklot_tf.general.marking_noise import HabitSampler, Scene
 from pklot_tf.records.reading import Samples, StoredFrame, read_frames
@@ -151,5 +151,10 @@ def pretrain(
         run.metrics = {"temperature": temperature, **history[-1], "history": history}
         _round_kernels(model)
         mobilenet.even_out_channels(model, examples)
-        save_model(run, model, card_for(rule, list(cameras), int8=True), examples)
+        save_model(
+            run,
+            model,
+            OccupancyCard.of(rule, list(cameras), int8=True, mirror_doubtful=True),
+            examples,
+        )
     return run.metrics

@@ -117,7 +117,7 @@ def _given_bases(runs: Sequence[Path]) -> list[Base]:
         model = Classifier.load(run)
         name = run.name if sum(other.name == run.name for other in runs) < 2 else str(run)
         bases.append(
-            Base(name, run, file_digest(run / LITERT_FILE), model.rule, model.card["cameras"])
+            Base(name, run, file_digest(run / LITERT_FILE), model.rule, model.card.cameras)
         )
     return bases
 

@@ -1,5 +1,6 @@
 """The paper's fine-tuning: N random samples of the target camera, for a few epochs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ def finetune(
     if count > available:
         raise ParksightError(f"--samples {count:,}: {camera} has only {available:,} for training")
     samples = load_samples(records, camera, "train", classifier.rule, draw(available, count, seed))
-    tuner, sources = paper_tuner(base), classifier.card["cameras"]
+    tuner, sources = paper_tuner(base), classifier.card.cameras
     settings = {
         "base": file_digest(base / LITERT_FILE),
         "records": {camera: records.group(camera).fingerprint},
@@ -72,7 +73,7 @@ def finetune(
         tune_on(tuner, samples, seed, epochs)
         if guarded:
             tuner.guard()
-        card = {**classifier.card, "cameras": sorted({*sources, camera})}
+        card = replace(classifier.card, cameras=sorted({*sources, camera}))
         save_model(run, tuner.model, card, calibration_crops(samples.crops, seed))
         after = evaluate(Classifier.load(run.folder / LITERT_FILE), records)
         run.metrics = {"target": camera, "sources": sources, "before": before, "after": after}

@@ -17,7 +17,7 @@ from parksight_core.learning.export import save_model
 from parksight_core.learning.records import Records
 from parksight_core.runs import open_run
 from pklot_tf import MAX_EPOCHS, STATES, scores
-from pklot_tf.classifier import card_for
+from pklot_tf.classifier import OccupancyCard
 from pklot_tf.general.augmentation import calibration_crops
 from pklot_tf.paper import network
 from pklot_tf.records.pipeline import epoch_batches
@@ -103,5 +103,7 @@ def train(
         summaries.log_pictures(run.folder, "sample crops", sheet[None])
         matrix = charts.confusion_picture(np.array(result["confusion"]), STATES)
         summaries.log_pictures(run.folder, "confusion matrix", matrix[None], len(history))
-        save_model(run, model, card_for(rule, cameras), calibration_crops(training.crops, seed))
+        save_model(
+            run, model, OccupancyCard.of(rule, cameras), calibration_crops(training.crops, seed)
+        )
     return run.metrics
