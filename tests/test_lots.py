@@ -7,7 +7,7 @@ from helpers import refused, run, write_json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parksight.lot_formats import import_lot
+from parksight.lots import import_lot
 from parksight_core import geometry
 from parksight_core.errors import ParksightError
 from parksight_core.images import write_image

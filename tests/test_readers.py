@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apklot_tf.camera.pose import CameraPose
-from parksight.lot_formats import import_lot
+from parksight.lots import import_lot
 from parksight_core.errors import ParksightError
 from parksight_core.learning.records import Records
 

@@ -25,7 +25,7 @@ def import_(file: Path, out: Path, image: Path | None, size: str | None, overwri
     \b
     parksight lot import bounding_boxes.json --image north.jpg --out north.json
     """
-    from parksight.lot_formats import import_lot, parse_size
+    from parksight.lots import import_lot, parse_size
 
     imported = import_lot(file, image, parse_size(size) if size else None)
     imported.save_new(out, overwrite)
@@ -49,7 +49,7 @@ def export(file: Path, kind: str, out: Path) -> None:
     \b
     parksight lot export north.json --format labelme --out north-labelme.json
     """
-    from parksight.lot_formats import export_labelme, export_ultralytics
+    from parksight.lots import export_labelme, export_ultralytics
     from parksight_core.files import check_not_input
     from parksight_core.lots import Lot
 
