@@ -13,7 +13,7 @@ from common import frames_of, parksight, parser, scratch, seconds_of
 from parksight import Lot, Monitor
 from parksight.live.recordings import Frame
 from parksight.live.watching import Camera, watch_cameras
-from parksight.lot_formats import import_lot
+from parksight.lots import import_lot
 from parksight_core.images import read_image, write_image
 from parksight_core.lots import Space
 

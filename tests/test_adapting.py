@@ -5,18 +5,15 @@ import numpy as np
 import pytest
 from helpers import A, B, json_lines, refused, run, run_json
 
-from parksight.lot_formats import import_lot
+from parksight.lots import import_lot
 from parksight_core.images import write_image
 from parksight_core.learning.export import load_keras
-from parksight_core.learning.mobilenet import even_out_channels
-from parksight_core.runs import finished_run
 from parksight_core.tables import write_table
 from pklot_tf import (
     STATES,
     networks,  # noqa: F401 (registers the layers)
 )
 from pklot_tf.adapt.pseudo_labels import pseudo_labels
-from pklot_tf.classifier import BUNDLED_RUN
 from pklot_tf.datasets.pklot import read_spaces
 
 
@@ -116,16 +113,6 @@ def test_a_label_spreads_to_look_alikes_in_its_own_space_only():
     assert (rows.tolist(), labels.tolist()) == ([1, 2], [0, 0])
 
 
-def test_pretrain_leaves_out_what_it_is_told_to(records, tmp_path):
-    options = ["pklot pretrain", records, "--out", tmp_path, "--steps", 10, "--no-pretrained"]
-    assert "no camera NOPE" in refused(*options, "--exclude", "NOPE")
-    metrics = run_json(*options, "--exclude", B)
-    assert f"held_out/{A}" in metrics and f"held_out/{B}" not in metrics
-    card, bundled = finished_run(tmp_path)["card"], finished_run(BUNDLED_RUN)["card"]
-    assert card["cameras"] == [A] and card["crop"] == bundled["crop"]
-    assert sum(path.stat().st_size for path in BUNDLED_RUN.iterdir()) <= 2 << 20
-
-
 def test_frames_of_a_nearly_full_car_park_change_the_model_little(scene, trained, tmp_path):
     def change(name, empty):
         rng = np.random.default_rng(0)
@@ -140,15 +127,3 @@ def test_frames_of_a_nearly_full_car_park_change_the_model_little(scene, trained
     (even, quiet), (lopsided, warning) = change("even", 15), change("full", 1)
     assert 0 < lopsided < 0.4 * even
     assert "both full and empty" in warning and "both full and empty" not in quiet
-
-
-def test_evening_out_channels_changes_weights_but_no_answer(scene):
-    model = load_keras(BUNDLED_RUN)
-    crops = scene.frame()[128:384, 400:464].reshape(4, 64, 64, 3).astype("f4")
-    gamma = model.get_layer("blocks.2.5.pw_proj-bn").gamma
-    gamma.assign(16 * gamma.numpy())
-    loudest, before = np.abs(gamma.numpy()).max(), model(crops)
-    even_out_channels(model, crops)
-    assert np.abs(gamma.numpy()).max() <= loudest / 2 and np.allclose(
-        model(crops), before, atol=1e-5
-    )

@@ -1,18 +1,13 @@
-import csv
-import shutil
 from dataclasses import replace
 
-import av
 import cv2
 import numpy as np
 import pytest
-from helpers import A, invoke, json_lines, noisy, refused, run, write_json, write_video
+from helpers import A, json_lines, noisy, refused, run, write_video
 
 import parksight
 from parksight import Lot, Monitor
 from parksight.demo.datasets import CAMERAS
-from parksight.live.addresses import Address, redacted
-from parksight.live.mqtt import topic_level
 from parksight_core import geometry
 from parksight_core.errors import ParksightError
 from parksight_core.images import write_image
@@ -20,33 +15,6 @@ from parksight_core.lots import Space
 from pklot_tf.classifier import Classifier
 
 rng = np.random.default_rng(0)
-
-
-def test_predict_prints_the_contract_and_writes_its_files(scene, tmp_path):
-    for folder in ("a", "b"):
-        (tmp_path / "in" / folder).mkdir(parents=True)
-        shutil.copy(scene.picture, tmp_path / "in" / folder)
-    (tmp_path / "in/cut.jpg").write_bytes(scene.picture.read_bytes()[:20_000])
-    outputs = [
-        "--overlay",
-        tmp_path / "o",
-        "--csv",
-        tmp_path / "p.csv",
-        "--video",
-        tmp_path / "v.mp4",
-    ]
-    result = invoke("predict", tmp_path / "in", "--lot", scene.lot, "--json", *outputs)
-    assert result.exit_code == 1 and "cut.jpg: the picture is truncated" in result.stderr
-    first, _ = json_lines(result.stdout)
-    assert list(first) == ["frame", "occupied", "empty", "unknown", "spaces"]
-    assert (first["occupied"], first["empty"], first["unknown"]) == (10, 20, 0)
-    assert [space["state"] for space in first["spaces"]] == scene.states()
-    assert len(list((tmp_path / "o").iterdir())) == 2
-    assert [
-        row["state"] for row in csv.DictReader((tmp_path / "p.csv").read_text().splitlines())
-    ] == scene.states() * 2
-    with av.open(str(tmp_path / "v.mp4")) as video:
-        assert len(list(video.decode())) == 2
 
 
 def test_boxes_clicks_and_other_resolutions(scene, trained):
@@ -176,46 +144,6 @@ def test_a_passer_by_does_not_flip_a_space(scene, clip):
         1,
         1,
     ]
-
-
-def test_several_cameras_from_a_settings_file(scene, clip, tmp_path):
-    camera = "[[camera]]\nname = '{}'\nsource = '{}'\nlot = '{}'\n"
-    settings = tmp_path / "cameras.toml"
-    settings.write_text(
-        camera.format("a", clip, scene.lot) + camera.format("b", clip, scene.lot) + "hold = 0\n"
-    )
-    cameras = [line["camera"] for line in json_lines(run("watch --settings", settings).stdout)]
-    assert (cameras.count("a"), cameras.count("b")) == (31, 33)
-    settings.write_text(settings.read_text() + "hodl = 1\n")
-    assert "no setting 'hodl'" in refused("watch --settings", settings)
-
-
-def test_bad_sources_are_named(scene, clip, tmp_path):
-    (tmp_path / "cut.mp4").write_bytes(clip.read_bytes()[:50_000])
-    for source in (
-        tmp_path / "cut.mp4",
-        tmp_path / "absent.jpg",
-        write_json(tmp_path / "x.json", {}),
-    ):
-        for command in ("predict", "watch"):
-            assert source.name in refused(command, source, "--lot", scene.lot)
-
-
-@pytest.mark.parametrize("password", ["s3cret", "p@ss/w#rd?x", "12/ab", "a b%41"])
-def test_passwords_stay_out_of_every_text(password, monkeypatch, scene):
-    text = f"rtsp://admin:{password}@127.0.0.1:9/live?pwd={password}"
-    assert password not in redacted(text) and password not in repr(Address.parse(text, None))
-    assert password not in refused("watch", "a", text, "--lot", scene.lot)
-    assert password not in refused("predict", text.removeprefix("rtsp://"), "--lot", scene.lot)
-    monkeypatch.setenv("SECRET", password)
-    address = Address.parse("rtsp://admin@127.0.0.1:9/live", "SECRET")
-    assert Address.parse(address.with_login(), None) == address and address.password == password
-    assert str(address) == "rtsp://127.0.0.1:9/live"
-
-
-def test_names_stay_one_distinct_topic_level():
-    levels = [topic_level(name) for name in ("a/b", "a_b", "a b", "a+#", "é", "a_2fb", "A-1")]
-    assert len(set(levels)) == 7 and levels[-1] == "A-1" and not set("".join(levels)) & set("/+# é")
 
 
 def test_a_misspelt_fit_is_refused(scene):

@@ -76,3 +76,8 @@ class Matcher:
         if matrix is None or not _is_plausible(matrix, points[here][inliers[:, 0] > 0], shape):
             return None
         return np.linalg.inv(shrink_frame) @ matrix @ shrink_reference
+
+
+def find_move(old: Array, new: Array) -> Array | None:
+    """The matrix from one picture's pixels to another's, or None if they show different views."""
+    return Matcher(old)(new)

@@ -8,6 +8,7 @@ import numpy as np
 
 from parksight.live import FROZEN_AFTER_S
 from parksight.live.alignment import Aligner
+from parksight.live.appearance import appearances_of
 from parksight.live.readings import UNKNOWN, Reading
 from parksight.live.recordings import Frame
 from parksight.live.visibility import Visibility, thumbnail, thumbnail_size
@@ -52,6 +53,9 @@ class Monitor:
         fit: Fit = "exact",
         follow: bool = True,
         frozen_after: float = FROZEN_AFTER_S,
+        *,
+        memory: Path | None = None,
+        learn: bool = False,
     ) -> None:
         self.lot = lot if isinstance(lot, Lot) else Lot.load(lot)
         if not self.lot.spaces:
@@ -124,7 +128,17 @@ class Monitor:
         if seconds is None:
             layout.probabilities[:] = 0.5  # a still tells nothing about a video's next frame
         codes = np.where(blind, UNKNOWN, probabilities >= 0.5)
-        return Reading(name, self.lot.ids, codes, probabilities, layout.outlines, self._alignment)
+        appearances = appearances_of(layout.glance(image))
+        return Reading(
+            name,
+            self.lot.ids,
+            codes,
+            probabilities,
+            layout.outlines,
+            self._alignment,
+            "",
+            appearances,
+        )
 
     def read_frame(self, frame: Frame) -> Reading:
         if frame.image is None:

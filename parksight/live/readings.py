@@ -24,7 +24,10 @@ class SpaceState:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """`outlines` are in the frame's pixels. `alignment` is set when the camera has moved."""
+    """`outlines` are in the frame's pixels. `alignment` is set when the camera has moved.
+
+    `appearances` has a row for each space, unless the whole picture has a `problem`.
+    """
 
     frame: str
     ids: Sequence[str]
@@ -33,6 +36,7 @@ class Reading:
     outlines: Array
     alignment: Array | None = None
     problem: str = ""
+    appearances: Array | None = None
 
     @property
     def states(self) -> list[State]:

@@ -1,0 +1,38 @@
+"""What a space looks like, in a few numbers that owe nothing to any model."""
+
+import cv2
+import numpy as np
+
+from parksight_core.arrays import Array
+
+CELLS = 8
+APPEARANCE_LENGTH = CELLS * CELLS * 3
+_LEAST_CORRELATION = 0.8
+_FLAT_CONTRAST = 0.08  # of the mean brightness; below it, a pattern is noise or a faint shadow
+
+
+def appearances_of(crops: Array) -> Array:
+    """The mean colour in each cell of a grid over each crop, as a row of bytes."""
+    side = crops.shape[1]
+    size_wh = CELLS, CELLS * len(crops)
+    cells = cv2.resize(crops.reshape(-1, side, 3), size_wh, interpolation=cv2.INTER_AREA)
+    return cells.reshape(len(crops), APPEARANCE_LENGTH)
+
+
+def _pattern(appearances: Array) -> Array:
+    """A unit vector that ignores exposure. Its last element makes any two flat crops alike."""
+    levels = appearances.astype(np.float32)
+    mean = levels.mean(axis=-1, keepdims=True)
+    flatness = _FLAT_CONTRAST * APPEARANCE_LENGTH**0.5 * (mean + 16)
+    pattern = np.concatenate([levels - mean, flatness], axis=-1)
+    return pattern / np.linalg.norm(pattern, axis=-1, keepdims=True)
+
+
+def similarity(first: Array, second: Array) -> Array:
+    """From -1 to 1, for one pair of appearances or for each row of two stacks."""
+    return (_pattern(first) * _pattern(second)).sum(axis=-1)
+
+
+def looks_the_same(first: Array, second: Array) -> Array:
+    """Whether a space shows the same vehicle, or the same bare ground, both times."""
+    return similarity(first, second) >= _LEAST_CORRELATION
