@@ -1,7 +1,6 @@
 """From each frame's states to states that change only when the space has."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 import numpy as np
 
@@ -17,7 +16,7 @@ class SteadyStates:
 
     reading: Reading
     changed: Array
-    since: list[datetime]
+    since: Array
 
 
 class Steady:
@@ -28,21 +27,19 @@ class Steady:
         self._codes = np.full(count, _NEVER_SEEN)
         self._probabilities = np.full(count, 0.5)
         self._differs_since = np.full(count, np.inf)
-        self._first_seen = np.full(count, None)
-        self._since = np.full(count, None)
+        self._since = np.zeros(count)
 
-    def __call__(self, reading: Reading, seconds: float, time: datetime) -> SteadyStates:
-        """`seconds` is on a clock that never jumps, and `time` is when the frame was taken."""
+    def __call__(self, reading: Reading, seconds: float) -> SteadyStates:
+        """`seconds` is when the frame was taken."""
         differs = reading.codes != self._codes
-        self._first_seen[differs & np.isinf(self._differs_since)] = time
         self._differs_since = np.where(differs, np.minimum(self._differs_since, seconds), np.inf)
         at_once = (reading.codes == UNKNOWN) | (self._codes == UNKNOWN) | (self._codes < 0)
         changed = differs & (at_once | (seconds - self._differs_since >= self._hold))
+        self._since = np.where(changed, self._differs_since, self._since)
         self._differs_since[changed] = np.inf
-        self._since[changed] = self._first_seen[changed]
         self._codes = np.where(changed, reading.codes, self._codes)
         self._probabilities = np.where(
             differs & ~changed, self._probabilities, reading.probabilities
         )
         steady = replace(reading, codes=self._codes, probabilities=self._probabilities)
-        return SteadyStates(steady, changed, self._since.tolist())
+        return SteadyStates(steady, changed, self._since)
