@@ -8,7 +8,7 @@ import numpy as np
 from common import frames_of, parser, scratch
 
 from parksight import Lot, Monitor
-from parksight.lot_formats import import_lot
+from parksight.lots import import_lot
 from parksight_core.images import read_image, write_image
 from parksight_core.lots import Space
 from parksight_core.rows import divide_row

@@ -1,9 +1,9 @@
 """A car park's marked spaces, and the lot file that stores them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -22,23 +22,41 @@ from parksight_core.files import (
 )
 from parksight_core.images import check_pixels
 from parksight_core.limits import MAX_COORDINATE, MAX_CORNERS, MAX_LOT_BYTES, MAX_SPACES
+from parksight_core.names import lot_name
 
 LOT_VERSION = 1
 SQUARE_SIZE = 32
 Mark = Literal["polygon", "box", "point"]
 Fit = Literal["exact", "stretch", "crop", "pad"]
+MARKS: tuple[Mark, ...] = get_args(Mark)
+ATTRIBUTES = ("zone", "kind", "bay")
 
+_LOT_KEYS = ("version", "name", "reference", "square_size", "image_size", "spaces")
+_IDENTITIES = "space_identities"
 _SHAPES = {"polygon": "3 or more [x, y]", "box": "[left, top, right, bottom]", "point": "[x, y]"}
 SAME_SHAPE_WITHIN = 0.01  # 1920x1088 is still 16:9
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """`points` holds a polygon's corners, a box's two opposite corners, or the one click."""
+    """`points` holds a polygon's corners, a box's two opposite corners, or the one click.
+
+    `extra` holds the keys that a person or another tool added to the space in its lot file.
+    """
 
     id: str
     mark: Mark
     points: Array
+    zone: str | None = None
+    kind: str | None = None
+    bay: str | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    stored_identity: str | None = None
+
+    @property
+    def identity(self) -> str:
+        """Unique in its lot, and unchanged by a rename on the page. It is not for display."""
+        return self.stored_identity or self.id
 
     @classmethod
     def marked(cls, name: object, mark: Mark, coordinates: Any) -> "Space":
@@ -65,12 +83,36 @@ class Space:
             raise ParksightError(wrong)
         return cls(str(name).strip(), mark, points)
 
+    @classmethod
+    def from_json(cls, entry: Mapping[str, Any], identity: str | None = None) -> "Space":
+        """A zone, kind or bay that is not text means something else, and is only kept."""
+        marks = [mark for mark in MARKS if mark in entry]
+        if len(marks) != 1:
+            raise ParksightError(f"space {entry['id']}: give exactly one of polygon, box and point")
+        shape = cls.marked(entry["id"], marks[0], entry[marks[0]])
+        extra = {key: value for key, value in entry.items() if key not in ("id", *MARKS)}
+        zone, kind, bay = (
+            extra.pop(key).strip() or None if isinstance(extra.get(key), str) else None
+            for key in ATTRIBUTES
+        )
+        return cls(shape.id, shape.mark, shape.points, zone, kind, bay, extra, identity)
+
     def to_json(self) -> dict[str, Any]:
         points = self.points.round(2)
         return {
             "id": self.id,
             self.mark: (points if self.mark == "polygon" else points.ravel()).tolist(),
+            **self.extra,
+            **{key: value for key in ATTRIBUTES if (value := getattr(self, key))},
         }
+
+    def moved(self, matrix: Array) -> "Space":
+        """The same space in another picture. A box stays upright, and keeps its size."""
+        if self.mark != "box":
+            return replace(self, points=geometry.transform(matrix, self.points))
+        corners = geometry.transform(matrix, geometry.box_corners(*self.points))
+        half = np.linalg.norm(geometry.edges(corners), axis=1).reshape(2, 2).mean(axis=0) / 2
+        return replace(self, points=corners.mean(axis=0) + np.array([-half, half]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +124,7 @@ class Lot:
     name: str = ""
     reference: Path | None = None
     square_size: float | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if min(self.image_size) < 1:
@@ -90,6 +133,7 @@ class Lot:
         check_space_count(len(self.spaces))
         if self.square_size is not None and not 1 <= self.square_size <= max(self.image_size):
             raise ParksightError(f"square_size {self.square_size} does not fit the picture")
+        object.__setattr__(self, "spaces", _with_distinct_identities(self.spaces))
         width, height = self.image_size
         ids = np.array(self.ids, object)
         flat = geometry.signed_area(self.outlines) < 1
@@ -111,6 +155,10 @@ class Lot:
     @cached_property
     def ids(self) -> list[str]:
         return [space.id for space in self.spaces]
+
+    @cached_property
+    def identities(self) -> list[str]:
+        return [space.identity for space in self.spaces]
 
     @cached_property
     def outlines(self) -> Array:
@@ -152,18 +200,23 @@ class Lot:
             check_space_count(len(document["spaces"]))
             width, height = document["image_size"]
             reference = document.get("reference")
+            identities = document.get(_IDENTITIES, {})
             return cls(
                 image_size=(int(width), int(height)),
-                spaces=tuple(_space_from_json(entry) for entry in document["spaces"]),
+                spaces=tuple(
+                    Space.from_json(entry, str(identities.get(str(entry["id"]).strip(), "")))
+                    for entry in document["spaces"]
+                ),
                 name=str(document.get("name") or ""),
                 reference=relative_to_file(path, reference) if reference else None,
                 square_size=document.get("square_size"),
+                extra={k: v for k, v in document.items() if k not in (*_LOT_KEYS, _IDENTITIES)},
             )
 
     @classmethod
     def load(cls, path: str | Path) -> "Lot":
         lot = cls.from_json(read_json(Path(path), MAX_LOT_BYTES), Path(path))
-        return lot if lot.name else replace(lot, name=Path(path).stem)
+        return replace(lot, name=lot_name(Path(path), lot.name))
 
     def to_json(self, path: Path) -> dict[str, Any]:
         optional = {
@@ -171,11 +224,15 @@ class Lot:
             "reference": self.reference and written_from(path, self.reference),
             "square_size": self.square_size,
         }
+        # Apart from the spaces, so that copying one by hand never copies its identity.
+        identities = {s.id: s.identity for s in self.spaces if s.identity != s.id}
         return {
             "version": LOT_VERSION,
             **{key: value for key, value in optional.items() if value},
+            **self.extra,
             "image_size": list(self.image_size),
             "spaces": [space.to_json() for space in self.spaces],
+            **({_IDENTITIES: identities} if identities else {}),
         }
 
     def save(self, path: str | Path) -> None:
@@ -209,8 +266,13 @@ def check_space_count(count: int) -> None:
         raise ParksightError(f"{count:,} spaces is over the limit of {MAX_SPACES:,}")
 
 
-def _space_from_json(entry: Mapping[str, Any]) -> Space:
-    marks = [mark for mark in get_args(Mark) if mark in entry]
-    if len(marks) != 1:
-        raise ParksightError(f"space {entry['id']}: give exactly one of polygon, box and point")
-    return Space.marked(entry["id"], marks[0], entry[marks[0]])
+def _with_distinct_identities(spaces: Iterable[Space]) -> tuple[Space, ...]:
+    """A space added by hand may have the id that a renamed one still has as its identity."""
+    spaces = tuple(spaces)
+    owners = {s.identity: s for s in reversed(spaces) if s.stored_identity}
+    distinct = []
+    for space in spaces:
+        while owners.setdefault(space.identity, space) is not space:
+            space = replace(space, stored_identity=f"{space.identity}+")
+        distinct.append(space)
+    return tuple(distinct)

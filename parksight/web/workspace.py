@@ -29,6 +29,7 @@ from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, resi
 from parksight_core.limits import MAX_LOT_BYTES
 from parksight_core.litert import BUNDLED
 from parksight_core.lots import Lot, Mark
+from parksight_core.names import lot_name
 from parksight_core.runs import is_finished
 from pklot_tf.labels import LabelRows, read_label_rows, write_labels
 
@@ -40,10 +41,12 @@ class Conflict(ParksightError):
 
 
 class Workspace:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, lot_file: Path | None = None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder.resolve()
-        self.lot_file = self.folder / "lot.json"
+        self.lot_file = (
+            lot_file.parent.resolve() / lot_file.name if lot_file else self.folder / "lot.json"
+        )
         self.points_file = self.folder / "points.csv"
         self.labels_file = self.folder / "labels.csv"
         self.settings_file = self.folder / "workspace.json"
@@ -54,7 +57,8 @@ class Workspace:
 
     def holds(self, path: Path) -> bool:
         """Neither `..` nor a link may lead the page to a file outside."""
-        return path.resolve().is_relative_to(self.folder) and path.is_file()
+        roots = self.folder, self.lot_file.parent
+        return any(map(path.resolve().is_relative_to, roots)) and path.is_file()
 
     def revision(self, path: Path) -> str:
         return file_digest(path)[:16] if self.holds(path) else "none"
@@ -98,7 +102,7 @@ class Workspace:
 
     def _parse_lot(self, _revision: str) -> Lot:
         lot = Lot.from_json(read_json(self.lot_file, MAX_LOT_BYTES), self.lot_file)
-        return lot if lot.name else replace(lot, name=self.folder.name)
+        return replace(lot, name=lot_name(self.lot_file, lot.name))
 
     def marked_lot(self) -> Lot:
         lot = self.lot()
