@@ -1,0 +1,1 @@
+"""Many cameras as one site: settings, the supervisor, merging and limits."""
