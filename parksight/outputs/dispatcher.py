@@ -29,15 +29,6 @@ class OutputSetup:
     arguments: tuple[object, ...] = ()
 
 
-def _without_pictures(news: News) -> News:
-    cameras = {
-        name: replace(camera, update=camera.update and replace(camera.update, image=None))
-        for name, camera in news.site.cameras.items()
-    }
-    update = news.update and replace(news.update, image=None)
-    return replace(news, site=replace(news.site, cameras=cameras), update=update)
-
-
 class _Runner:
     """One output, with its thread and its queue."""
 
@@ -70,7 +61,7 @@ class _Runner:
             if self.has_ended.is_set():
                 return
             if len(self._queue) >= _MOST_WITH_PICTURES:
-                news = _without_pictures(news)
+                news = replace(news, update=news.update and replace(news.update, image=None))
                 last = self._queue[-1]
                 if last.update and not (last.update.changes or last.places or last.events):
                     self._queue.pop()  # the newer state says all that it did

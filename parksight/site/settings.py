@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from parksight.live import FROZEN_AFTER_S, HOLD_S, INTERVAL_S, TIMEOUT_S
+from parksight.live import FROZEN_AFTER_S, HOLD_S, TIMEOUT_S
 from parksight.live.addresses import CAMERA_PASSWORD, is_address
 from parksight.live.streams import is_stream
 from parksight.live.times import time_zone
@@ -78,7 +78,7 @@ class CameraSettings(_Settings):
     fit: Fit = "exact"
     follow: bool = True
     hold: Seconds = HOLD_S
-    interval: Seconds | None = INTERVAL_S
+    interval: Seconds | None = None
     timeout: Annotated[Seconds, Field(gt=0)] = TIMEOUT_S
     frozen_after: Seconds = FROZEN_AFTER_S
     password_env: str = CAMERA_PASSWORD

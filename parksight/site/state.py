@@ -153,6 +153,7 @@ class SiteState:
 class News:
     """The site after one happening, and what that changed.
 
+    Only `update` carries a picture: the updates inside `site` have none.
     `missed` counts the news dropped before this one, because its output had fallen behind.
     """
 

@@ -1,0 +1,133 @@
+"""Runs a site's cameras and outputs. `watch` and `serve` are its two faces."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Self
+
+from parksight.outputs.dispatcher import Dispatcher, OutputSetup
+from parksight.site.faults import described
+from parksight.site.ledger import Ledger
+from parksight.site.models import Models
+from parksight.site.settings import SiteSettings
+from parksight.site.site_file import SiteFile
+from parksight.site.standard_outputs import standard_outputs
+from parksight.site.state import SiteState
+from parksight.site.worker import CameraWorker
+from parksight_core.console import log
+
+_EDITS_EACH_S = 0.5
+_WATCHDOG_EACH_S = 1.0
+_STALLED_AFTER_S = 30.0
+_CLOSING_S = 5.0
+
+
+class Supervisor:
+    """Use it as a context manager. Given a file, it follows the edits to that file.
+
+    `outputs` run beside those that the settings ask for.
+    """
+
+    def __init__(
+        self, settings: SiteSettings | SiteFile, outputs: Mapping[str, OutputSetup] | None = None
+    ) -> None:
+        self.file = settings if isinstance(settings, SiteFile) else None
+        self.settings = settings.settings if isinstance(settings, SiteFile) else settings
+        self.models, self.outputs = Models(), Dispatcher()
+        self.workers: dict[str, CameraWorker] = {}
+        self._own_outputs = outputs or {}
+        self._ledger = Ledger(self.settings, self.outputs.publish)
+        self._applying = threading.RLock()
+        self._stop = threading.Event()
+        self._watched_at = time.monotonic()
+
+    @property
+    def state(self) -> SiteState:
+        return self._ledger.state
+
+    @property
+    def is_stalled(self) -> bool:
+        return time.monotonic() - self._watched_at > _STALLED_AFTER_S
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """What is wrong with the settings file or an output, by its name."""
+        faults = {"settings": self.file.fault if self.file else "", **self.outputs.faults}
+        return {name: fault for name, fault in faults.items() if fault}
+
+    def __enter__(self) -> Self:
+        self._start_parts()
+        if self.file:
+            self.file.on_change.append(self.apply_edits)
+        for task, pause in ((self._look_for_edits, _EDITS_EACH_S), (self._watch, _WATCHDOG_EACH_S)):
+            threading.Thread(target=self._repeat, args=(task, pause), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        with self._applying:
+            for worker in self.workers.values():
+                worker.stop()
+        self.outputs.close(_CLOSING_S)
+        deadline = time.monotonic() + _CLOSING_S
+        for worker in self.workers.values():  # Python cannot exit cleanly under a running decoder
+            worker.has_ended.wait(deadline - time.monotonic())
+
+    def apply_edits(self) -> None:
+        with self._applying:
+            if self._stop.is_set():
+                return
+            settings = self.file.settings if self.file else self.settings
+            is_edited, self.settings = settings is not self.settings, settings
+            wanted, zone = {camera.name: camera for camera in settings.cameras}, settings.zone
+            outdated = [
+                name
+                for name, worker in self.workers.items()
+                if (worker.settings, worker.zone) != (wanted.get(name), zone)
+                or worker.needs_replacing
+            ]
+            for name in outdated:
+                self.workers[name].stop()
+            self.workers = {n: w for n, w in self.workers.items() if n not in outdated}
+            if is_edited:
+                self._ledger.configure(settings)
+            if is_edited or outdated:
+                self._start_parts()
+
+    def _start_parts(self) -> None:
+        """Every lot is in the state before an output first sees it, or any frame is read."""
+        settings, outputs = self.settings, self.outputs
+        new = {
+            camera.name: CameraWorker(
+                camera, settings.zone, self.models, self._ledger, outputs.wait_for_room
+            )
+            for camera in settings.cameras
+            if camera.name not in self.workers
+        }
+        for worker in new.values():
+            worker.refresh()
+        setups = {**self._own_outputs, **standard_outputs(settings)}
+        outputs.use(setups, self._ledger.plain_state)
+        for worker in new.values():
+            worker.start()
+        self.workers = {**self.workers, **new}
+
+    def _repeat(self, task: Callable[[], None], pause: float) -> None:
+        while not self._stop.wait(pause):
+            try:
+                task()
+            except Exception as error:
+                log.warning("%s", described(error))
+
+    def _look_for_edits(self) -> None:
+        if self.file:
+            self.file.reload()
+        self.apply_edits()
+        for worker in self.workers.values():
+            worker.refresh()
+
+    def _watch(self) -> None:
+        for worker in self.workers.values():
+            worker.check_silence()
+        self._ledger.tick()
+        self._watched_at = time.monotonic()
