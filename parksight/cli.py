@@ -24,6 +24,9 @@ from parksight.commands import (
 from parksight.live.addresses import redacted
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
+from parksight_core.process import configure_own_process
+
+_BROKEN_PIPE_STATUS = 141  # what a shell reports for SIGPIPE
 
 
 class _ToStandardError(logging.Handler):
@@ -43,17 +46,19 @@ def _plain_errors() -> Iterator[None]:
         raise
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise click.exceptions.Exit(0) from None
+        raise click.exceptions.Exit(_BROKEN_PIPE_STATUS) from None
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         raise click.ClickException(cause) from error
     except ModuleNotFoundError as error:
+        package = "TensorFlow" if error.name == "tensorflow" else error.name
         advice = "in Parksight's folder, run pip install ."
-        raise click.ClickException(f"this command needs {error.name}: {advice}") from error
+        raise click.ClickException(f"this command needs {package}: {advice}") from error
     except MemoryError as error:
         raise click.ClickException("this machine has too little memory for that") from error
     except ParksightError as error:
-        raise click.ClickException(str(error)) from error
+        advice = f"; {error.on_command_line}" if error.on_command_line else ""
+        raise click.ClickException(f"{error}{advice}") from error
 
 
 class _App(click.Group):
@@ -73,6 +78,7 @@ def main(quiet: bool) -> None:
     \b
     parksight demo
     """
+    configure_own_process()
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.WARNING if quiet else logging.INFO)
 

@@ -6,7 +6,14 @@ from importlib.util import find_spec
 
 
 class ParksightError(Exception):
-    """Bad input or an impossible request. The message names the file and the cause."""
+    """Bad input or an impossible request. The message names the file and the cause.
+
+    `on_command_line` is advice that names a flag. Only the command line shows it.
+    """
+
+    def __init__(self, message: str = "", on_command_line: str = "") -> None:
+        super().__init__(message)
+        self.on_command_line = on_command_line
 
 
 @contextmanager
@@ -15,9 +22,9 @@ def reading(source: object, expected: str) -> Iterator[None]:
     try:
         yield
     except ParksightError as error:
-        if str(error).startswith(str(source)):
-            raise
-        raise ParksightError(f"{source}: {error}") from error
+        if not str(error).startswith(str(source)):
+            error.args = (f"{source}: {error}",)
+        raise
     except KeyError as error:
         raise ParksightError(f"{source}: not {expected}: {error} is missing") from error
     except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:

@@ -13,7 +13,7 @@ from parksight_core.errors import ParksightError
 from parksight_core.files import read_bytes, write_bytes
 from parksight_core.limits import MAX_IMAGE_BYTES, MAX_PIXELS, MAX_SIDE
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 
 # Our own errors say what is wrong; the decoders' chatter would only bury them.
@@ -39,7 +39,12 @@ def decode_image(content: bytes, source: object, flags: int = cv2.IMREAD_COLOR_R
         raise ParksightError(f"{source}: over the limit of {MAX_PIXELS:,} pixels") from error
     except (OSError, ValueError) as error:
         raise ParksightError(f"{source}: not a picture ({', '.join(_FORMATS)})") from error
-    image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    try:
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except cv2.error as error:
+        if error.code == cv2.Error.StsNoMem:
+            raise MemoryError from error
+        image = None
     if image is None:
         raise ParksightError(f"{source}: the picture is truncated or damaged")
     return image
@@ -66,8 +71,9 @@ def read_mask_of(path: Path, picture: Array, picture_path: Path) -> Array:
 
 def encode_image(image: Array, suffix: str, quality: int = 92) -> bytes:
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
-    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix in (".jpg", ".jpeg") else []
-    return cv2.imencode(suffix, pixels, options)[1].tobytes()
+    if suffix in (".jpg", ".jpeg", ".jfif"):
+        return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    return cv2.imencode(suffix, pixels)[1].tobytes()
 
 
 def write_image(path: Path, image: Array) -> None:

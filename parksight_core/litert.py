@@ -7,6 +7,7 @@ models carry associated files. The archive holds the card: what the model needs 
 import hashlib
 import io
 import json
+import queue
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -84,7 +85,7 @@ class _Lane:
 
 
 class LiteModel(Generic[TaskCard]):
-    """A model and its card. Call it from one thread at a time.
+    """A model and its card. Threads may share it.
 
     Large pictures (`batch` 1) share the cores within each layer. Small crops cannot keep them
     busy that way, so each core takes a share of the crops instead.
@@ -104,10 +105,20 @@ class LiteModel(Generic[TaskCard]):
         threads = threads or min(core_count(), _MOST_THREADS)
         lanes = 1 if batch == 1 else threads
         self._batch, self._helpers = batch, ThreadPoolExecutor(lanes)
-        self._lanes = [_Lane(content, batch, threads // lanes) for _ in range(lanes)]
+        self._lane_count = lanes
+        self._free_lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
+        for _ in range(lanes):
+            self._free_lanes.put(_Lane(content, batch, threads // lanes))
+
+    def _run(self, pictures: Array) -> Array:
+        lane = self._free_lanes.get()
+        try:
+            return lane(pictures)
+        finally:
+            self._free_lanes.put(lane)
 
     def __call__(self, pictures: Array) -> Array:
-        busy = min(len(self._lanes), max(-(-len(pictures) // self._batch), 1))
-        own, *others = zip(self._lanes, np.array_split(pictures, busy), strict=False)
-        pending = [self._helpers.submit(lane, share) for lane, share in others]
-        return np.concatenate([own[0](own[1]), *(future.result() for future in pending)])
+        busy = min(self._lane_count, max(-(-len(pictures) // self._batch), 1))
+        own, *others = np.array_split(pictures, busy)
+        pending = [self._helpers.submit(self._run, share) for share in others]
+        return np.concatenate([self._run(own), *(future.result() for future in pending)])
