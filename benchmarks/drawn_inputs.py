@@ -12,7 +12,7 @@ from common import frames_of, repeat_pklot
 from apklot_tf.camera.homography import write_points
 from parksight.demo.datasets import CAMERAS, draw_apklot, matching_points
 from parksight.demo.scenery import CarPark
-from parksight.lot_formats import import_lot
+from parksight.lots import import_lot
 from parksight_core.images import read_image, write_image
 from parksight_core.lots import Space
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parksight import Monitor
-from parksight.lot_formats import import_lot
+from parksight.lots import import_lot
 from parksight_core.crops import CropRule
 from parksight_core.errors import ParksightError
 from parksight_core.images import read_image

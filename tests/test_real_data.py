@@ -7,7 +7,7 @@ from helpers import run, run_json
 
 from apklot_tf.records.datasets import Entry, find_dataset, read_entry
 from parksight import Monitor
-from parksight.lot_formats import import_lot
+from parksight.lots import import_lot
 
 
 @pytest.fixture(scope="module")
