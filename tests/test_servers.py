@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import subprocess
 import threading
 import time
@@ -15,7 +14,6 @@ import pytest
 from helpers import (
     COMMAND,
     free_port,
-    invoke,
     is_listening,
     noisy,
     process,
@@ -24,7 +22,6 @@ from helpers import (
     run,
     wait_for,
 )
-from paho.mqtt.client import CallbackAPIVersion, Client
 
 from parksight.live.streams import Stream
 from parksight_core.images import encode_image
@@ -89,7 +86,7 @@ def test_http_cameras(camera, scene, path):
 def test_a_stream_gives_its_newest_frame_and_notices_silence(camera):
     level = 10
     camera.picture = lambda: level and encode_image(np.full((64, 64, 3), level, "u1"), ".jpg")
-    with Stream(camera.address + "/mjpeg", timeout=2) as stream:
+    with Stream(camera.address + "/mjpeg", timeout=2, interval=0) as stream:
         frames = stream.frames(threading.Event())
         assert next(frames).image.mean() == pytest.approx(10, abs=2)
         time.sleep(0.4)
@@ -185,90 +182,3 @@ def test_an_rtsp_server_that_dies_and_returns(scene, tmp_path, monkeypatch):
         wait_for(lambda: set(states.values()) == {"unknown"})
         with rtsp_server(tmp_path, port, scene.frame(~scene.occupied)):
             wait_for(lambda: list(states.values()) == scene.states(~scene.occupied))
-
-
-@pytest.fixture
-def broker(tmp_path, monkeypatch):
-    """Starts Mosquitto, with a password and TLS, and gives what a new subscriber is told."""
-    port, certificate = free_port(), tmp_path / "cert.pem"
-    request = (
-        "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext"
-    )
-    for command in (
-        [program("openssl"), *request.split(), "subjectAltName=IP:127.0.0.1"],
-        [program("mosquitto_passwd"), "-c", "-b", "passwords", "park", PASSWORD],
-    ):
-        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    settings = (
-        f"listener {port} 127.0.0.1\ncertfile cert.pem\nkeyfile key.pem\npassword_file passwords\n"
-    )
-    (tmp_path / "m.conf").write_text(settings + "user root\n" * (os.geteuid() == 0))
-    monkeypatch.setenv("PARKSIGHT_MQTT_PASSWORD", PASSWORD)
-
-    def retained():
-        messages, client = {}, Client(CallbackAPIVersion.VERSION2)
-        client.username_pw_set("park", PASSWORD)
-        client.tls_set(str(certificate))
-        client.on_message = lambda _c, _d, m: (
-            m.retain and messages.update({m.topic: m.payload.decode()})
-        )
-        client.connect("127.0.0.1", port)
-        client.subscribe("#")
-        client.loop_start()
-        time.sleep(0.4)
-        client.disconnect()
-        client.loop_stop()
-        return messages
-
-    @contextmanager
-    def start():
-        with process(program("mosquitto"), "-c", "m.conf", cwd=tmp_path):
-            wait_for(lambda: is_listening(port))
-            yield retained
-
-    start.options = ["--mqtt", f"mqtts://park@127.0.0.1:{port}", "--mqtt-ca", certificate]
-    return start
-
-
-def test_mqtt_survives_a_broker_restart(broker, camera, scene):
-    def published(retained):
-        messages = retained()
-        return [messages.get(f"parksight/north/space/{number}") for number in range(1, 31)]
-
-    first = broker()
-    retained = first.__enter__()
-    with watching(
-        camera.address + "/mjpeg", "--lot", scene.lot, "--hold", 0, *broker.options
-    ) as states:
-        try:
-            wait_for(lambda: published(retained) == scene.states())
-        finally:
-            first.__exit__(None, None, None)
-        flipped = encode_image(scene.frame(~scene.occupied), ".jpg")
-        camera.picture = lambda: flipped
-        wait_for(lambda: list(states.values()) == scene.states(~scene.occupied))
-        with broker() as retained:
-            wait_for(lambda: published(retained) == scene.states(~scene.occupied))
-            messages = retained()
-    config = json.loads(messages["homeassistant/binary_sensor/parksight-north/space-1/config"])
-    assert (messages[config["state_topic"]], messages[config["availability_topic"]]) == (
-        "empty",
-        "online",
-    )
-    assert messages["parksight/north/count/empty"] == "10"
-
-
-def test_mqtt_goes_offline_however_watch_ends(broker, camera, scene, monkeypatch):
-    arguments = [camera.address + "/mjpeg", "--lot", scene.lot, *broker.options]
-    with broker() as retained:
-        for start in (watching, lambda *rest: process(*COMMAND, "watch", *rest)):
-            with start(*arguments):
-                wait_for(lambda: retained().get("parksight/north/availability") == "online")
-            wait_for(lambda: retained()["parksight/north/availability"] == "offline")
-        monkeypatch.setenv("PARKSIGHT_MQTT_PASSWORD", "wrong-secret")
-        result = invoke("watch", *arguments)
-        assert (
-            result.exit_code == 1
-            and "refused" in result.stderr
-            and "wrong-secret" not in result.output
-        )

@@ -7,9 +7,10 @@ from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 
+from parksight.live.frames import Frame
 from parksight.live.monitor import Monitor
 from parksight.live.readings import Reading
-from parksight.live.recordings import Frame, files_of, is_picture, recorded_frames
+from parksight.live.recordings import files_of, is_picture, recorded_frames
 from parksight.live.streams import Stream, is_stream
 from parksight.live.videos import video_writer
 from parksight_core.console import progress
@@ -23,6 +24,13 @@ from parksight_core.tables import table_writer
 def _stream_frames(source: str, count: int) -> Iterator[Frame]:
     with Stream(source) as stream:
         yield from islice(stream.frames(threading.Event()), count)
+
+
+def frames_from(sources: Sequence[str], stream_frames: int = 1) -> Iterator[Frame]:
+    """The frames of pictures, folders and videos, then `stream_frames` from each camera."""
+    files = [file for source in sources if not is_stream(source) for file in files_of(Path(source))]
+    streams = (_stream_frames(source, stream_frames) for source in sources if is_stream(source))
+    return chain(recorded_frames(files), *streams)
 
 
 def _overlay_path(folder: Path, frame_name: str, taken: set[str]) -> Path:

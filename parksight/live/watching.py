@@ -1,10 +1,10 @@
-"""Follow one camera or several, and report steady states."""
+"""Follow one camera, and report steady states."""
 
 import queue
 import threading
-from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -12,53 +12,66 @@ import numpy as np
 
 from parksight.live import FROZEN_AFTER_S, HOLD_S, INTERVAL_S, TIMEOUT_S
 from parksight.live.addresses import CAMERA_PASSWORD
+from parksight.live.frames import Frame
+from parksight.live.memory import memory_folder
 from parksight.live.monitor import Monitor
-from parksight.live.readings import UNKNOWN, Reading, SpaceState
-from parksight.live.recordings import Frame, files_of, recorded_frames
+from parksight.live.readings import Reading, SpaceState
+from parksight.live.recordings import files_of, frames_in_time_order
+from parksight.live.steady import Steady
 from parksight.live.streams import Stream, is_stream
+from parksight.live.workers import in_turn
 from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError
 from parksight_core.litert import BUNDLED
 from parksight_core.lots import Fit, Lot
-
-_SECONDS_PER_STILL = 1.0
+from pklot_tf.classifier import Classifier
 
 
 @dataclass(frozen=True, repr=False)  # the source may hold a password
 class Camera:
-    """One camera's settings. Times are in seconds; docs/deploy.md explains each."""
+    """One camera's settings. Times are in seconds; docs/cameras.md explains each."""
 
     source: str
     lot: Lot
-    model: str | Path = BUNDLED
+    model: Classifier | str | Path = BUNDLED
     fit: Fit = "exact"
     follow: bool = True
     hold: float = HOLD_S
-    interval: float = INTERVAL_S
+    interval: float | None = INTERVAL_S
     timeout: float = TIMEOUT_S
     frozen_after: float = FROZEN_AFTER_S
     password_env: str | None = CAMERA_PASSWORD
+    certificate: str | None = None
+    zone: tzinfo | None = None
+    memory: Path | None = None
+    learn: bool = False
 
     def monitor(self) -> Monitor:
-        return Monitor(self.lot, self.model, self.fit, self.follow, self.frozen_after)
+        settings = self.lot, self.model, self.fit, self.follow, self.frozen_after
+        return Monitor(*settings, memory=self.memory, learn=self.learn)
 
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
-        if is_stream(self.source) and not Path(self.source).is_dir():
-            with Stream(self.source, self.password_env, self.timeout) as stream:
-                yield from stream.frames(stop, self.interval)
-        else:
-            yield from recorded_frames(files_of(Path(self.source)))
+        if not is_stream(self.source):
+            yield from frames_in_time_order(files_of(Path(self.source)), self.zone)
+            return
+        settings = self.password_env, self.timeout, self.interval, self.certificate
+        with Stream(self.source, *settings) as stream:
+            yield from stream.frames(stop)
 
 
 @dataclass(frozen=True, eq=False)
 class Update:
-    """The steady states after a frame, and those among them that have just changed."""
+    """The steady states after a frame, and those among them that have just changed.
+
+    `time` is the frame's. `since` gives, for each change, when the new state was first seen.
+    """
 
     camera: str
     time: datetime
     reading: Reading
     changes: list[SpaceState]
     image: Array | None
+    since: Mapping[str, datetime] = field(default_factory=dict)
 
     def change_lines(self) -> list[dict[str, Any]]:
         shared = {"time": self.time.isoformat(timespec="seconds"), "camera": self.camera}
@@ -67,53 +80,41 @@ class Update:
         return [shared | vars(change) | self.reading.counts | problem for change in self.changes]
 
 
-class Debouncer:
-    """A space flips only once it has looked the other way for `hold` seconds on end.
+class Watcher:
+    """Turns one camera's frames into updates. A frame that cannot be used makes all unknown."""
 
-    Losing sight of a space, and the first sight of it, count at once.
-    """
+    def __init__(self, camera: Camera) -> None:
+        self._lot = camera.lot
+        self._monitor = in_turn(camera.monitor)
+        self._steady = Steady(len(camera.lot.spaces), camera.hold)
+        self.has_read_a_frame = False
 
-    def __init__(self, count: int, hold: float) -> None:
-        self._hold = hold
-        self._codes = np.full(count, -1)
-        self._probabilities = np.full(count, 0.5)
-        self._differs_since = np.full(count, np.inf)
-
-    def __call__(self, reading: Reading, seconds: float) -> tuple[Reading, Array]:
-        """The steady reading, and which spaces have changed."""
-        differs = reading.codes != self._codes
-        self._differs_since = np.where(differs, np.minimum(self._differs_since, seconds), np.inf)
-        at_once = (reading.codes == UNKNOWN) | (self._codes == UNKNOWN) | (self._codes < 0)
-        changed = differs & (at_once | (seconds - self._differs_since >= self._hold))
-        self._differs_since[changed] = np.inf
-        self._codes = np.where(changed, reading.codes, self._codes)
-        self._probabilities = np.where(
-            differs & ~changed, self._probabilities, reading.probabilities
-        )
-        return replace(reading, codes=self._codes, probabilities=self._probabilities), changed
+    def __call__(self, frame: Frame) -> Update:
+        frame = frame.as_marked(self._lot.image_size)
+        try:
+            reading = in_turn(lambda: self._monitor.read_frame(frame))
+            self.has_read_a_frame |= frame.image is not None
+        except ParksightError as error:
+            reading = self._monitor.unknown(frame.name, str(error))
+        steady = self._steady(reading, frame.time.timestamp())
+        changed = np.flatnonzero(steady.changed)
+        spaces = steady.reading.spaces if len(changed) else []
+        changes = [spaces[index] for index in changed]
+        since = {spaces[i].id: datetime.fromtimestamp(steady.since[i], UTC) for i in changed}
+        return Update(self._lot.name, frame.time, steady.reading, changes, frame.image, since)
 
 
 def watch_camera(camera: Camera, stop: threading.Event) -> Generator[Update, None, None]:
-    monitor, steady = camera.monitor(), Debouncer(len(camera.lot.spaces), camera.hold)
-    seconds, has_worked = 0.0, False
+    """A live camera is followed through any fault. A recording with no usable frame raises."""
+    watcher, problem = Watcher(camera), ""
     for frame in camera.frames(stop):
         if stop.is_set():
             return
-        seconds = seconds + _SECONDS_PER_STILL if frame.seconds is None else frame.seconds
-        try:
-            reading = monitor.read_frame(frame)
-        except ParksightError as error:
-            # A wrong shape from the start is the user's to fix; later it is a camera's hiccup.
-            if not has_worked:
-                raise
-            reading = monitor.unknown(frame.name, str(error))
-        has_worked |= frame.image is not None
-        reading, changed = steady(reading, seconds)
-        spaces = reading.spaces if changed.any() else []
-        changes = [spaces[index] for index in np.flatnonzero(changed)]
-        yield Update(camera.lot.name, datetime.now(UTC), reading, changes, frame.image)
-    if not has_worked and not stop.is_set():
-        raise ParksightError(reading.problem)
+        update = watcher(frame)
+        problem = update.reading.problem
+        yield update
+    if not watcher.has_read_a_frame and not stop.is_set():
+        raise ParksightError(problem)
 
 
 def watch(
@@ -124,13 +125,18 @@ def watch(
     fit: Fit = "exact",
     follow: bool = True,
     hold: float = HOLD_S,
+    interval: float | None = INTERVAL_S,
+    certificate: str | None = None,
     stop: threading.Event | None = None,
 ) -> Generator[Update, None, None]:
     """An update for each frame, until a recording ends, `stop` is set, or the loop is left."""
-    lot = lot if isinstance(lot, Lot) else Lot.load(lot)
-    return watch_camera(
-        Camera(str(source), lot, model, fit, follow, hold), stop or threading.Event()
+    memory = None
+    if not isinstance(lot, Lot):
+        lot, memory = Lot.load(lot), memory_folder(Path(lot))
+    camera = Camera(
+        str(source), lot, model, fit, follow, hold, interval, certificate=certificate, memory=memory
     )
+    return watch_camera(camera, stop or threading.Event())
 
 
 def watch_cameras(

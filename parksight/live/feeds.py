@@ -1,0 +1,136 @@
+"""One connection's video, held undecoded so that only the frames that are needed cost anything."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+from parksight.live.frames import video_picture
+from parksight_core.arrays import Array, Size
+from parksight_core.errors import ParksightError
+from parksight_core.images import check_pixels, decode_image
+
+_PICTURE_CODECS = ("mjpeg", "png")
+_USUAL_PAUSE_S = 1.0
+_RAREST_KEYFRAMES_S = 4.0
+_JITTER = 0.1  # of an interval
+_MOST_HELD_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Frames are at least `pause` apart. Keyframes alone serve if they come within `patience`."""
+
+    pause: float
+    patience: float
+
+    @classmethod
+    def of(cls, interval: float | None, timeout: float) -> "Pace":
+        patience = min(_RAREST_KEYFRAMES_S, timeout / 2)
+        if interval is None:
+            return cls(min(_USUAL_PAUSE_S, patience), patience)
+        return cls(interval, interval)
+
+
+@dataclass(frozen=True, eq=False)
+class SentPacket:
+    """`sent` is on the clock of `time.monotonic`."""
+
+    packet: Any
+    sent: float
+
+
+class Feed:
+    """The packets from the newest keyframe on. Whatever came before it is dropped unread.
+
+    One thread adds packets, and another takes pictures.
+    """
+
+    def __init__(self, stream: Any, pace: Pace) -> None:
+        self._decoder, self._pace = stream.cctx, pace
+        self._pixel_shape = stream.sample_aspect_ratio
+        self._decoder.thread_count = 1  # more would each hold a frame back, and in memory
+        check_pixels((self._decoder.width, self._decoder.height), "the video")
+        self.holds_pictures = self._decoder.name in _PICTURE_CODECS
+        self._lock = threading.Lock()
+        self._held: list[SentPacket] = []
+        self._held_bytes = 0
+        self._keyframe: SentPacket | None = None
+        self._keyframe_gap = 0.0
+        self._tried: SentPacket | None = None
+        self._failed_keyframes = 0
+
+    @property
+    def _has_whole_keyframes(self) -> bool:
+        """With intra refresh, a "keyframe" is only the first strip of a picture."""
+        return self._failed_keyframes < 2
+
+    def add(self, packet: Any, sent: float) -> None:
+        held = SentPacket(packet, sent)
+        with self._lock:
+            if self.holds_pictures or (packet.is_keyframe and self._has_whole_keyframes):
+                self._keyframe_gap = sent - self._keyframe.sent if self._keyframe else 0.0
+                self._held, self._held_bytes, self._keyframe = [], 0, held
+            if self._keyframe:
+                self._held.append(held)
+                self._held_bytes += packet.size
+            if self._held_bytes > _MOST_HELD_BYTES:
+                raise ParksightError("its keyframes are too far apart")
+
+    def _keyframes_suffice(self) -> bool:
+        first, newest = self._held[0], self._held[-1]
+        gap = max(self._keyframe_gap, newest.sent - first.sent)
+        often_enough = gap <= (1 + _JITTER) * self._pace.patience
+        return first is self._keyframe and self._has_whole_keyframes and often_enough
+
+    def has_picture_after(self, last_sent: float) -> bool:
+        with self._lock:
+            if not self._held:
+                return False
+            held = self._held[0 if self._keyframes_suffice() else -1]
+            is_due = held.sent - last_sent >= (1 - _JITTER) * self._pace.pause
+            return is_due and held is not self._tried
+
+    def take_picture(self) -> tuple[Array, Size | None, float] | None:
+        """The picture, its stored size, and when it was sent, if the decoder gives one."""
+        with self._lock:
+            keyframe_alone = self._keyframes_suffice()
+            if keyframe_alone:
+                packets = self._held[:1]
+            else:
+                packets, self._held, self._held_bytes = self._held, [], 0
+            self._tried = last = packets[-1]
+            from_keyframe = packets[0] is self._keyframe
+        if self.holds_pictures:
+            # FFmpeg would fill in the missing part of a truncated JPEG, and ignore EXIF.
+            return decode_image(bytes(last.packet), "the picture"), None, last.sent
+        if from_keyframe:
+            self._decoder.flush_buffers()
+        decoded = self._decode([held.packet for held in packets], keyframe_alone)
+        if keyframe_alone:
+            self._failed_keyframes = self._failed_keyframes + 1 if decoded is None else 0
+        if decoded is None:
+            return None
+        sent = last.sent
+        if None not in (decoded.pts, last.packet.pts):  # B-frames come out in another order
+            sent -= max(float((last.packet.pts - decoded.pts) * last.packet.time_base), 0)
+        return *video_picture(decoded, self._decoder.sample_aspect_ratio or self._pixel_shape), sent
+
+    def _decode(self, packets: list[Any], drain: bool) -> Any:
+        """The newest frame that comes out whole."""
+        import av
+
+        newest = None
+        try:
+            for packet in [*packets, None] if drain else packets:
+                for newest in self._decoder.decode(packet):
+                    if newest.is_corrupt:
+                        return self._wait_for_keyframe()
+        except (av.InvalidDataError, av.EOFError):
+            return self._wait_for_keyframe()
+        return newest
+
+    def _wait_for_keyframe(self) -> None:
+        """Frames that build on a damaged one show old parts of the picture as new."""
+        with self._lock:
+            if self._has_whole_keyframes and self._held[:1] != [self._keyframe]:
+                self._held, self._held_bytes, self._keyframe = [], 0, None
