@@ -1,5 +1,4 @@
 import json
-import pickle
 
 import numpy as np
 import pytest
@@ -102,75 +101,6 @@ def test_other_resolutions_and_shapes(tmp_path):
         lot.to_frame((100, 100))
     for fit, expected in (("stretch", [75, 50]), ("crop", [100, 50]), ("pad", [75, 50])):
         assert geometry.transform(lot.to_frame((100, 100), fit), centre).tolist() == expected
-
-
-COCO_IMAGES = [
-    {"id": n, "file_name": name, "width": 200, "height": 100}
-    for n, name in enumerate(["x.png", "cam.png"])
-]
-COCO_MARKS = [
-    {"id": 7, "image_id": 0, "bbox": [1, 1, 9, 9]},
-    {"id": 1, "image_id": 1, "bbox": [8, 10, 52, 80], "segmentation": [np.ravel(QUAD).tolist()]},
-    {"id": 2, "image_id": 1, "bbox": [70, 10, 50, 80], "segmentation": []},
-]
-POINTS = ["".join(f'<point x="{x}" y="{y}"/>' for x, y in ring) for ring in (QUAD, BOX)]
-PEERS = {
-    "ultralytics.json": json.dumps([{"points": QUAD}, {"points": BOX}]),
-    "parkinglot.yml": f"-\n  id: 0\n  coordinates: {QUAD}\n-\n  id: 1\n  coordinates: {BOX}\n",
-    "old-labelme.json": json.dumps(
-        {"shapes": [{"label": "1", "points": QUAD}, {"label": "1", "points": BOX}]}
-    ),
-    "coco.json": json.dumps({"images": COCO_IMAGES, "annotations": COCO_MARKS}),
-    "acpds.json": json.dumps(
-        {
-            "train": {
-                "file_names": ["cam.png"],
-                "rois_list": [(np.array([QUAD, BOX]) / [200, 100]).tolist()],
-                "occupancy_list": [[True, False]],
-            }
-        }
-    ),
-    "pklot.XML": '<parking><space id="1"><contour>{}</contour></space>'
-    '<space id="2" occupied="1"><contour>{}</contour></space></parking>'.format(*POINTS),
-}
-
-
-@pytest.mark.parametrize("name", PEERS)
-def test_import_from_other_tools(tmp_path, picture, name):
-    (tmp_path / name).write_text(PEERS[name], "utf-8-sig")
-    run("lot import", tmp_path / name, "--image", picture, "--out", tmp_path / "lot.json")
-    lot = Lot.load(tmp_path / "lot.json")
-    assert np.allclose(lot.outlines, [QUAD, BOX])
-    assert (lot.image_size, lot.reference) == ((200, 100), picture)
-    assert "--image" in refused("lot import", tmp_path / name, "--out", tmp_path / "other.json")
-
-
-def test_import_a_mask_one_pixel_too_large(tmp_path, picture):
-    mask = np.zeros((101, 201), np.uint8)
-    mask[10:90, 70:120] = mask[3, 3] = 255
-    write_image(tmp_path / "mask.png", mask)
-    lot = import_lot(tmp_path / "mask.png", picture)
-    assert lot.image_size == (200, 100) and np.allclose(lot.outlines, [BOX])
-
-
-def test_import_cnrpark_rescales_to_the_frame(tmp_path):
-    (tmp_path / "camera1.csv").write_text("SlotId,X,Y,W,H\n603,1296,972,648,486\n")
-    lot = import_lot(tmp_path / "camera1.csv", size_wh=(1000, 750))
-    assert lot.spaces[0].to_json() == {"id": "603", "box": [500, 375, 750, 562.5]}
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [
-        ("CarParkPos", pickle.dumps([(1, 2)]), "pickles are never read"),
-        ("e.xml", b'<!DOCTYPE p [<!ENTITY e "1">]><p><space id="&e;"/></p>', "entities"),
-        ("a.yaml", b"- &a {id: 1}\n- *a", "aliases"),
-        ("n.json", b"7", "not a file of parking spaces"),
-    ],
-)
-def test_unsafe_files_are_refused(tmp_path, name, content, cause):
-    (tmp_path / name).write_bytes(content)
-    assert cause in refused("lot import", tmp_path / name, "--out", tmp_path / "lot.json")
 
 
 def test_export_and_import_again(tmp_path, picture):

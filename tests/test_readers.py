@@ -54,6 +54,14 @@ DOCUMENTS = {
         },
     ),
     "ultralytics": (read_lot, [{"points": QUAD}]),
+    "home-made": (
+        read_lot,
+        {
+            "size": {"width": 200, "height": 100},
+            "roi": QUAD,
+            "spots": [{"id": 1, "box": [99, 50, 20, 30]}, {"id": 2, "box": [150, 5, 20, 30]}],
+        },
+    ),
     "pose": (
         CameraPose.load,
         {
@@ -68,6 +76,10 @@ TEXTS = {
     + "".join(f'<point x="{x}" y="{y}"/>' for x, y in QUAD)
     + "</contour></space></parking>",
     "s.yaml": f"- id: 1\n  coordinates: {QUAD}\n",
+    "s.txt": "1 10 10 60 12 58 90 8 88\n",
+    "s.csv": "id,x,y,w,h\n1,10,10,50,80\n",
+    "voc.xml": "<annotation><object><name>1</name><bndbox><xmin>1</xmin><ymin>2</ymin>"
+    "<xmax>30</xmax><ymax>40</ymax></bndbox></object></annotation>",
 }
 VALUES = st.sampled_from([None, True, 0, -1, 1e300, float("nan"), "", "x", [], [[]], {}, [1, "a"]])
 

@@ -6,6 +6,17 @@ import click
 
 from parksight.commands import options
 from parksight.commands.options import FILE, NEW_FILE
+from parksight_core.console import log
+from parksight_core.errors import some_of
+
+_HOW_TO_ANSWER = {
+    "picture": "with --image (or only its size, with --size WxH)",
+    "picture_name": "with --image-name, or with an --image of that name",
+    "categories": "with --category NAME for each (or --category all)",
+    "box_wh": "with --box-size WxH. For clicks on the spaces' centres give --layout point, "
+    "and for four corners after another --layout polygon",
+    "layout": "with --layout",
+}
 
 
 @click.group()
@@ -16,21 +27,60 @@ def lot() -> None:
 @lot.command("import")
 @click.argument("file", type=FILE)
 @click.option("--out", type=NEW_FILE, required=True, help="Lot file to write.")
-@click.option("--image", type=FILE, help="The picture that was marked; it becomes the reference.")
-@click.option("--size", metavar="WxH", help="That picture's size, if it is not at hand.")
+@click.option(
+    "--image", type=FILE, help="The picture or video that was marked; it gives the reference."
+)
+@click.option("--size", metavar="WxH", help="The size that it was marked at, if not its own.")
+@click.option("--image-name", metavar="NAME", help="Which picture, in a file that covers several.")
+@click.option(
+    "--category",
+    "categories",
+    metavar="NAME",
+    multiple=True,
+    help="A category that marks spaces. Repeat it for several, or give 'all'.",
+)
+@click.option("--box-size", metavar="WxH", help="A space's size, in a list of top-left corners.")
+@click.option(
+    "--layout",
+    type=click.Choice(["xyxy", "xywh", "cxcywh", "polygon", "point"]),
+    help="What bare numbers mean, where the file does not show it.",
+)
 @options.overwrite_file
-def import_(file: Path, out: Path, image: Path | None, size: str | None, overwrite: bool) -> None:
-    """Read PKLot, CNRPark-EXT, ACPDS, labelme, COCO, Ultralytics, YAML or a mask.
+def import_(
+    file: Path,
+    out: Path,
+    image: Path | None,
+    size: str | None,
+    image_name: str | None,
+    categories: tuple[str, ...],
+    box_size: str | None,
+    layout: str | None,
+    overwrite: bool,
+) -> None:
+    """Read spaces from a labelling tool, a dataset, a mask or a home-made list.
 
     \b
     parksight lot import bounding_boxes.json --image north.jpg --out north.json
     """
-    from parksight.lots import import_lot, parse_size
+    from parksight.lots import Question, import_marks, parse_size
 
-    imported = import_lot(file, image, parse_size(size) if size else None)
-    imported.save_new(out, overwrite)
-    width, height = imported.image_size
-    click.echo(f"Wrote {len(imported.spaces)} spaces, marked at {width}x{height}, to {out}.")
+    try:
+        imported = import_marks(
+            file,
+            image,
+            size_wh=parse_size(size) if size else None,
+            categories=categories,
+            box_wh=parse_size(box_size) if box_size else None,
+            layout=layout,
+            picture_name=image_name,
+        )
+    except Question as question:
+        raise click.ClickException(f"{question}, {_HOW_TO_ANSWER[question.parameter]}") from None
+    imported.save(out, overwrite)
+    if imported.skipped:
+        log.warning("%s: skipped %s", file, some_of(imported.skipped))
+    width, height = imported.lot.image_size
+    click.echo(f"Wrote {len(imported.lot.spaces)} spaces, marked at {width}x{height}, to {out}.")
 
 
 @lot.command("export")

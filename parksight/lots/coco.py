@@ -5,23 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from parksight.lots.found import Found, pick
-from parksight_core.files import relative_to_file
-from parksight_core.lots import Space, check_space_count
+from parksight.lots.found import Found, Shape, as_spaces, picture_named
+from parksight.lots.layouts import box_from
+from parksight.lots.questions import Answers
 
 
-def read_coco(document: dict[str, Any], path: Path, image: Path | None) -> Found:
-    entry = document["images"][pick([e["file_name"] for e in document["images"]], image)]
-    marks = [mark for mark in document["annotations"] if mark["image_id"] == entry["id"]]
-    check_space_count(len(marks))
-    spaces = []
-    for number, mark in enumerate(marks, 1):
-        name, rings = mark.get("id", number), mark.get("segmentation")
-        if isinstance(rings, list) and len(rings) == 1:
-            spaces.append(Space.marked(name, "polygon", np.reshape(rings[0], (-1, 2))))
-        else:
-            x, y, width, height = map(float, mark["bbox"])
-            spaces.append(Space.marked(name, "box", [x, y, x + width, y + height]))
-    picture = relative_to_file(path, entry["file_name"])
-    size = int(entry["width"]), int(entry["height"])
-    return Found(spaces, size, picture if picture.is_file() else None)
+def _shape(mark: dict[str, Any], categories: dict[Any, str]) -> Shape:
+    category = categories.get(mark.get("category_id"), str(mark.get("category_id", "")))
+    rings = mark.get("segmentation")
+    if isinstance(rings, list) and len(rings) == 1:
+        return Shape("polygon", np.reshape(rings[0], (-1, 2)), mark.get("id"), category)
+    return Shape("box", box_from(np.array(mark["bbox"], float), "xywh"), mark.get("id"), category)
+
+
+def read_coco(document: dict[str, Any], path: Path, answers: Answers) -> Found:
+    images = document["images"]
+    image = images[answers.pick_picture([entry["file_name"] for entry in images])]
+    categories = {entry["id"]: str(entry["name"]) for entry in document.get("categories", [])}
+    marks = [mark for mark in document["annotations"] if mark["image_id"] == image["id"]]
+    return Found(
+        as_spaces([_shape(mark, categories) for mark in marks], answers),
+        (int(image["width"]), int(image["height"])),
+        picture_named(image["file_name"], path),
+    )

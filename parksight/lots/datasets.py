@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from parksight.lots.found import Found, numbered, pick
+from parksight.lots.found import Found, Shape, as_spaces
+from parksight.lots.questions import Answers
 from parksight_core import labelme
-from parksight_core.arrays import size_of
-from parksight_core.errors import ParksightError
-from parksight_core.images import read_image
 from parksight_core.lots import Space, check_space_count
 from pklot_tf.datasets import acpds, cnrpark, pklot
 
@@ -24,10 +22,8 @@ def read_cnrpark(path: Path) -> Found:
     return Found([Space.marked(i, "box", box) for i, box in slots.items()], cnrpark.MARKED_SIZE)
 
 
-def read_acpds(document: dict[str, Any], image: Path | None) -> Found:
+def read_acpds(document: dict[str, Any], answers: Answers) -> Found:
     photos = list(acpds.photos(document))
-    corners = photos[pick([name for _, name, _, _ in photos], image)][2]
-    if image is None:
-        raise ParksightError("its corners are fractions of a photo; give that with --image")
-    size = size_of(read_image(image))
-    return Found(numbered("polygon", corners * size), size)
+    fractions = photos[answers.pick_picture([name for _, name, _, _ in photos])][2]
+    size = answers.picture_size()
+    return Found(as_spaces([Shape("polygon", quad) for quad in fractions * size], answers), size)

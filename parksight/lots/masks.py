@@ -5,11 +5,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from parksight.lots.found import Found, numbered
+from parksight.lots.found import Found
 from parksight_core import geometry
 from parksight_core.arrays import size_of
 from parksight_core.images import read_mask
-from parksight_core.lots import check_space_count
+from parksight_core.lots import Space, check_space_count
 
 _SMALLEST_BLOB = 16
 
@@ -24,4 +24,5 @@ def read_blobs(path: Path) -> Found:
         pixels = (blob[:, None] + geometry.UNIT_SQUARE).reshape(-1, 2).astype(np.float32)
         hull = cv2.convexHull(pixels)
         outlines.append(geometry.as_quad(cv2.approxPolyN(hull, 4).reshape(-1, 2).astype(float)))
-    return Found(numbered("polygon", outlines), size_of(mask))
+    spaces = [Space.marked(number, "polygon", quad) for number, quad in enumerate(outlines, 1)]
+    return Found(spaces, size_of(mask))
