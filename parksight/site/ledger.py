@@ -1,33 +1,29 @@
 """Keeps a site's state up to date, and makes news of every change."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
-from parksight.live.readings import State
 from parksight.live.watching import Update
+from parksight.site.limits import Limits
 from parksight.site.merging import PlacePlan, merge, plan_places
 from parksight.site.settings import SiteSettings
-from parksight.site.state import CameraState, News, Place, SeenSpace, SiteState, Status
+from parksight.site.state import (
+    CameraState,
+    LimitEvent,
+    News,
+    Place,
+    SeenSpace,
+    SiteState,
+    SpaceKey,
+    Status,
+)
+from parksight.site.stays import LastSight, Stays
 from parksight_core.lots import Lot
-
-
-def _seen_spaces(camera: CameraState, lot: Lot, update: Update | None) -> dict[str, SeenSpace]:
-    """A space keeps its `since` for as long as it keeps its state, also through a rename."""
-    earlier = {space.key: space for space in camera.spaces.values()} if camera.update else {}
-    states: Sequence[State] = update.reading.states if update else ["unknown"] * len(lot.ids)
-    time, first_seen = (update.time, update.since) if update else (datetime.now(UTC), {})
-    spaces = {}
-    for name, key, state in zip(lot.ids, lot.identities, states, strict=True):
-        old = earlier.get(key)
-        if old is None or old.state != state:
-            spaces[name] = SeenSpace(camera.name, name, key, state, first_seen.get(name, time))
-        else:
-            spaces[name] = old if old.id == name else replace(old, id=name)
-    return spaces
 
 
 def _has_same_states(camera: CameraState, lot: Lot | None, update: Update | None) -> bool:
@@ -36,14 +32,46 @@ def _has_same_states(camera: CameraState, lot: Lot | None, update: Update | None
     return np.array_equal(update.reading.codes, camera.update.reading.codes)
 
 
+def _has_changed(space: SeenSpace, earlier: CameraState) -> bool:
+    return space.id not in earlier.spaces or space.state != earlier.spaces[space.id].state
+
+
+def _with_changes(update: Update, changed: Sequence[SeenSpace]) -> Update:
+    """A monitor that is new, or was overruled by the watchdog, cannot know what changed."""
+    since = {space.id: space.since for space in changed}
+    changes = [space for space in update.reading.spaces if space.id in since] if since else []
+    return replace(update, changes=changes, since=since)
+
+
+def _with_update(camera: CameraState, update: Update, is_first: bool) -> CameraState:
+    return replace(
+        camera,
+        update=update,
+        last_frame=camera.last_frame if update.image is None else update.time,
+        watched_since=update.time if is_first else camera.watched_since,
+    )
+
+
 def _without_picture(camera: CameraState) -> CameraState:
     return replace(camera, update=camera.update and replace(camera.update, image=None))
 
 
 class Ledger:
-    """Any thread may call it. `publish` is called in order, and must not wait for anything."""
+    """Any thread may call it. `publish` is called in order, and must not wait for anything.
 
-    def __init__(self, settings: SiteSettings, publish: Callable[[News], None]) -> None:
+    `sights` say how the spaces were last seen before this run, so that their stays can go on.
+    """
+
+    def __init__(
+        self,
+        settings: SiteSettings,
+        publish: Callable[[News], None],
+        sights: Mapping[SpaceKey, LastSight] | None = None,
+    ) -> None:
+        self._stays: defaultdict[str, Stays] = defaultdict(Stays)
+        for (camera, key), sight in (sights or {}).items():
+            self._stays[camera].out_of_sight[key] = sight
+        self._limits = Limits(sights or {})
         self._publish = publish
         self._lock = threading.Lock()
         self._plans: dict[str, PlacePlan] = {}
@@ -72,35 +100,41 @@ class Ledger:
             self.state = replace(
                 self.state, name=settings.name, zone=settings.zone, cameras=cameras
             )
-            self._announce(places=self._plan_again())
+            self._limit_settings = settings.limits
+            self._announce(places=self._plan_again(), events=self._plan_limits())
 
     def report(
         self, name: str, status: Status, problem: str | None, lot: Lot | None, update: Update | None
     ) -> None:
         """A camera's newest word. With no `update` yet, its spaces are unknown."""
         with self._lock:
-            earlier = self.state.cameras[name]
-            spaces, changed = earlier.spaces, []
-            if not _has_same_states(earlier, lot, update):
-                spaces = _seen_spaces(earlier, lot, update) if lot else {}
-                changed = [s for s in spaces.values() if s is not earlier.spaces.get(s.id)]
-            if update:
-                # A monitor that is new, or was overruled by the watchdog, cannot know what changed.
-                ids = {space.id for space in changed}
-                changes = (
-                    [space for space in update.reading.spaces if space.id in ids] if ids else []
-                )
-                since = {space.id: space.since for space in changed}
-                update = replace(update, changes=changes, since=since)
-            last_frame = update.time if update and update.image is not None else earlier.last_frame
-            camera = CameraState(
-                name, earlier.folder, status, problem, last_frame, lot, spaces, update
+            earlier, stays = self.state.cameras[name], self._stays[name]
+            if update and earlier.update and earlier.is_recording and status != "recorded":
+                update = replace(update, time=earlier.update.time)  # not the wall clock's
+            after_gap = False
+            if update and earlier.update:
+                after_gap = stays.pace.is_gap((update.time - earlier.update.time).total_seconds())
+            spaces, renewed = earlier.spaces, []
+            if after_gap or not _has_same_states(earlier, lot, update):
+                spaces = stays.follow(earlier, lot, update, after_gap) if lot else {}
+                renewed = [s for s in spaces.values() if s is not earlier.spaces.get(s.id)]
+            changed = [s for s in renewed if not after_gap or _has_changed(s, earlier)]
+            camera = replace(
+                earlier, status=status, problem=problem, lot=lot, spaces=spaces, update=None
             )
-            self._put(replace(camera, is_recording=earlier.is_recording))
+            if update:
+                update = _with_changes(update, changed)
+                camera = _with_update(camera, update, after_gap or earlier.update is None)
+            self._put(camera)
             if update and self._follows_recordings:
                 self.state = replace(self.state, time=update.time)
-            places = self._merge_again(changed) if lot is earlier.lot else self._plan_again()
-            self._announce(name, update, changed if update else (), places)
+            if lot is earlier.lot:
+                places, events = self._merge_again(renewed, after_gap), []
+            else:
+                places, events = self._plan_again(), self._plan_limits()
+            if update:
+                events += self._limits.check(self.state, name, update.time)
+            self._announce(name, update, changed if update else (), places, events)
 
     def tick(self) -> None:
         with self._lock:
@@ -122,18 +156,26 @@ class Ledger:
         }
         return self._merge(self._plans, kept={})
 
-    def _merge_again(self, spaces: Sequence[SeenSpace]) -> list[Place]:
+    def _plan_limits(self) -> list[LimitEvent]:
+        ended = self._limits.plan(self.state, self._limit_settings)
+        self.state = replace(self.state, limits=self._limits.minutes)
+        return ended
+
+    def _merge_again(self, spaces: Sequence[SeenSpace], after_gap: bool) -> list[Place]:
         if not spaces:
             return []
         place_ids = [self._place_of[space.camera, space.id] for space in spaces]
-        return self._merge(place_ids, kept=dict(self.state.places))
+        return self._merge(place_ids, dict(self.state.places), after_gap)
 
-    def _merge(self, place_ids: Iterable[str], kept: dict[str, Place]) -> list[Place]:
+    def _merge(
+        self, place_ids: Iterable[str], kept: dict[str, Place], after_gap: bool = False
+    ) -> list[Place]:
         """Returns the places that are new, or whose state has changed."""
         changed = []
         for place_id in place_ids:
             earlier = self.state.places.get(place_id)
-            kept[place_id] = merge(place_id, self._plans[place_id], self.state.cameras, earlier)
+            plan, carried_on = self._plans[place_id], None if after_gap else earlier
+            kept[place_id] = merge(place_id, plan, self.state.cameras, carried_on)
             if earlier is None or earlier.state != kept[place_id].state:
                 changed.append(kept[place_id])
         self.state = replace(self.state, places=kept)
@@ -145,9 +187,13 @@ class Ledger:
         update: Update | None = None,
         spaces: Sequence[SeenSpace] = (),
         places: Sequence[Place] = (),
+        events: Sequence[LimitEvent] = (),
     ) -> None:
         self._read_clock()
-        self._publish(News(self.plain_state, camera, update, tuple(spaces), tuple(places)))
+        if self._limits.overstays != self.state.overstays:
+            self.state = replace(self.state, overstays=dict(self._limits.overstays))
+        news = tuple(spaces), tuple(places), tuple(events)
+        self._publish(News(self.plain_state, camera, update, *news))
 
     def _read_clock(self) -> None:
         if not self._follows_recordings:

@@ -13,6 +13,7 @@ from parksight.live.watching import Update
 from parksight_core.lots import Lot
 
 Counts = dict[str, int]
+SpaceKey = tuple[str, str]  # a camera's name, and a space's identity in its lot
 Status = Literal["starting", "live", "unreadable", "lost", "failed", "recorded", "unset"]
 
 # Most places keep their `since` from one request to the next.
@@ -21,13 +22,17 @@ _cached_iso_time = lru_cache(maxsize=1 << 14)(iso_time)
 
 @dataclass(frozen=True, slots=True)
 class SeenSpace:
-    """One camera's steady view of one of its spaces. `key` survives a change of `id`."""
+    """One camera's steady view of one of its spaces. `key` survives a change of `id`.
+
+    `uncertain` says that the state's beginning was not seen, so `since` may be wrong.
+    """
 
     camera: str
     id: str
     key: str
     state: State
     since: datetime
+    uncertain: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +50,20 @@ class Place:
     def cameras(self) -> list[str]:
         return [space.camera for space in self.spaces]
 
+    @property
+    def keys(self) -> list[SpaceKey]:
+        return [(space.camera, space.key) for space in self.spaces]
+
+    @property
+    def uncertain(self) -> bool:
+        return all(space.uncertain for space in self.spaces if space.state == self.state)
+
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         return {
             "id": self.id,
             "state": self.state,
             "since": _cached_iso_time(self.since, zone),
+            "uncertain": self.uncertain,
             "zone": self.zone,
             "kind": self.kind,
             "cameras": self.cameras,
@@ -65,7 +79,10 @@ def count_states(things: Iterable[Place | SeenSpace]) -> Counts:
 
 @dataclass(frozen=True, eq=False)
 class CameraState:
-    """`folder` is the camera's workspace. `last_frame` is when its newest picture was taken."""
+    """`folder` is the camera's workspace. `last_frame` is when its newest picture was taken.
+
+    `watched_since` is when its updates began to come without a gap.
+    """
 
     name: str
     folder: Path
@@ -76,6 +93,7 @@ class CameraState:
     spaces: Mapping[str, SeenSpace] = field(default_factory=dict)
     update: Update | None = None
     is_recording: bool = False
+    watched_since: datetime | None = None
 
     @property
     def counts(self) -> Counts:
@@ -108,13 +126,17 @@ class LimitEvent:
 
 @dataclass(frozen=True, eq=False)
 class SiteState:
-    """`time` is the clock's, or the newest frame's if every camera is a recording."""
+    """`time` is the clock's, or the newest frame's if every camera is a recording.
+
+    `limits` gives the minutes allowed in each place that has a limit.
+    """
 
     name: str
     zone: tzinfo
     time: datetime
     places: Mapping[str, Place] = field(default_factory=dict)
     cameras: Mapping[str, CameraState] = field(default_factory=dict)
+    limits: Mapping[str, float] = field(default_factory=dict)
     overstays: Mapping[str, LimitEvent] = field(default_factory=dict)
 
     @cached_property

@@ -1,0 +1,118 @@
+"""Since when a space has had its state, also across time in which it could not be seen."""
+
+import statistics
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from parksight.live.appearance import looks_the_same
+from parksight.live.readings import State
+from parksight.live.watching import Update
+from parksight.site.state import CameraState, SeenSpace
+from parksight_core.arrays import Array
+from parksight_core.lots import Lot
+
+BRIEF_S = 60  # a change within so short a blind spell counts as seen
+LONGEST_UNSEEN_S = 4 * 3600  # no stay survives more: tomorrow it is the same commuter again
+_LONGEST_STEP_S = 65 * 60
+_STEPS_IN_A_GAP = 3.5
+
+
+@dataclass(frozen=True, eq=False)
+class LastSight:
+    """A space as it was when last seen, at `time`."""
+
+    state: State
+    since: datetime
+    uncertain: bool
+    time: datetime
+    appearance: Array | None
+    overstay: bool = False
+
+
+def last_sight(camera: CameraState, index: int, space: SeenSpace) -> LastSight | None:
+    """What the camera's newest frame shows of its space number `index`."""
+    if camera.update is None or space.state == "unknown":
+        return None
+    appearances = camera.update.reading.appearances
+    appearance = None if appearances is None else appearances[index].copy()
+    return LastSight(space.state, space.since, space.uncertain, camera.update.time, appearance)
+
+
+class Pace:
+    """Tells a gap between frames from a camera's usual step, be that a second or an hour."""
+
+    def __init__(self) -> None:
+        self._steps: deque[float] = deque(maxlen=9)
+
+    def is_gap(self, seconds: float) -> bool:
+        usual = statistics.median(self._steps) if self._steps else _LONGEST_STEP_S
+        if seconds > 0:
+            self._steps.append(seconds)
+        longest = min(max(_STEPS_IN_A_GAP * usual, BRIEF_S), _LONGEST_STEP_S)
+        return not -BRIEF_S <= seconds <= longest
+
+
+class Stays:
+    """One camera's spaces, from one frame to the next. `out_of_sight` is by the spaces' keys."""
+
+    def __init__(self) -> None:
+        self.pace = Pace()
+        self.out_of_sight: dict[str, LastSight] = {}
+
+    def follow(
+        self, camera: CameraState, lot: Lot, update: Update | None, after_gap: bool
+    ) -> dict[str, SeenSpace]:
+        """The spaces after `update`. Those with nothing new are the same objects as before."""
+        earlier = {s.key: (index, s) for index, s in enumerate(camera.spaces.values())}
+        states: Sequence[State] = update.reading.states if update else ["unknown"] * len(lot.ids)
+        spaces = {}
+        for index, (name, key) in enumerate(zip(lot.ids, lot.identities, strict=True)):
+            old_index, old = earlier.get(key, (0, None)) if camera.update else (0, None)
+            state = states[index]
+            if old and old.state == state and (state == "unknown" or not after_gap):
+                spaces[name] = old if old.id == name else replace(old, id=name)
+                continue
+            sight = last_sight(camera, old_index, old) if old else None
+            if update is None or state == "unknown":
+                if sight:
+                    self.out_of_sight[key] = sight
+                since, uncertain = _unknown_since(camera, update, name), False
+            elif sight and not after_gap:
+                since, uncertain = max(update.since.get(name, update.time), sight.since), False
+            else:
+                next_picture = camera.is_recording and sight is not None
+                sight = sight or self.out_of_sight.pop(key, None)
+                since, uncertain = _seen_again(sight, state, update, index, next_picture)
+            space = SeenSpace(camera.name, name, key, state, since, uncertain)
+            spaces[name] = old if old == space else space
+        return spaces
+
+
+def _unknown_since(camera: CameraState, update: Update | None, space_id: str) -> datetime:
+    if update is None:
+        return datetime.now(UTC)
+    if update.image is None and not camera.is_recording and camera.last_frame:
+        return camera.last_frame  # a loss is noticed only after the timeout
+    return update.since.get(space_id, update.time)
+
+
+def _seen_again(
+    sight: LastSight | None, state: State, update: Update, index: int, next_picture: bool
+) -> tuple[datetime, bool]:
+    """The `since` of a space that comes into sight, and whether that is uncertain."""
+    if sight is None:
+        return update.time, True
+    unseen = (update.time - sight.time).total_seconds()
+    if not 0 <= unseen <= LONGEST_UNSEEN_S:
+        return update.time, True
+    if state != sight.state:
+        return update.time, unseen > BRIEF_S
+    before, now = sight.appearance, update.reading.appearances
+    if state == "empty":
+        return sight.since, sight.uncertain or unseen > BRIEF_S
+    if before is not None and now is not None and looks_the_same(before, now[index]):
+        return sight.since, sight.uncertain
+    # Nothing showed the vehicle gone, and in an archive the light alone may have changed.
+    return (sight.since if next_picture else update.time), True
