@@ -190,17 +190,24 @@ class Dispatcher:
         """Every output's fault by its name; empty for one that is well."""
         return {name: runner.fault for name, runner in self._runners.items()}
 
-    @property
-    def all_ended(self) -> bool:
-        return all(runner.has_ended.is_set() for runner in self._runners.values())
+    def check_one_runs(self) -> None:
+        runners = self._runners.values()
+        if runners and all(runner.has_ended.is_set() for runner in runners):
+            raise ParksightError("; ".join(runner.failure for runner in runners))
 
-    def begin_closing(self) -> None:
-        """Each output ends once it has taken what is queued for it."""
+    def finish(self, stop: threading.Event) -> None:
+        """Let every output take all that is queued for it; raises if one could not."""
         for runner in self._runners.values():
             runner.begin_closing()
+        for runner in self._runners.values():
+            while not (runner.has_ended.wait(0.05) or stop.is_set()):
+                pass
+        if failures := [runner.failure for runner in self._runners.values() if runner.failure]:
+            raise ParksightError("; ".join(failures))
 
     def close(self, seconds: float) -> None:
-        self.begin_closing()
+        for runner in self._runners.values():
+            runner.begin_closing()
         deadline = time.monotonic() + seconds
         for runner in self._runners.values():
             runner.has_ended.wait(deadline - time.monotonic())

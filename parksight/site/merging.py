@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from parksight.live.readings import State
-from parksight.site.state import CameraState, Place, SeenSpace
+from parksight.site.state import CameraState, Place, SeenSpace, SiteState
 from parksight_core.lots import Lot
 
 
@@ -38,6 +38,16 @@ def plan_places(cameras: Iterable[CameraState]) -> dict[str, PlacePlan]:
             plan.members.append((camera.name, space.id))
             plan.zone, plan.kind = plan.zone or space.zone, plan.kind or space.kind
     return plans
+
+
+def places_of(site: SiteState, camera: str) -> dict[str, Place]:
+    """The place of each of a camera's spaces, by the space's id."""
+    return {
+        space.id: place
+        for place in site.places.values()
+        for space in place.spaces
+        if space.camera == camera
+    }
 
 
 def merged_state(states: Sequence[State]) -> State:

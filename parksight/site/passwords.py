@@ -4,7 +4,6 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
 from parksight.live.addresses import Address, is_address
 from parksight.site.settings import CameraSettings
@@ -31,8 +30,7 @@ def split_password(source: str) -> tuple[str, str]:
         return source, ""
     address = Address.parse(source, None)
     if address.password and address.user:
-        user = quote(address.user, safe="")
-        return f"{address.scheme}://{user}@{address.location}", address.password
+        return address.without_password(), address.password
     if found := _IN_QUERY.search(source):
         return source[: found.start(1)] + PLACEHOLDER + source[found.end(1) :], found[1]
     return source, ""

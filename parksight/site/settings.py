@@ -20,6 +20,7 @@ from pydantic import (
 
 from parksight.live import FROZEN_AFTER_S, HOLD_S, TIMEOUT_S
 from parksight.live.addresses import CAMERA_PASSWORD, is_address
+from parksight.live.certificates import check_pin
 from parksight.live.streams import is_stream
 from parksight.live.times import time_zone
 from parksight_core.errors import ParksightError, some_of
@@ -102,6 +103,11 @@ class CameraSettings(_Settings):
             entry["name"] = lot_name(lot_file, _stated_name(lot_file))
         return {**(info.context or {}).get("camera_defaults", {}), **entry}
 
+    @field_validator("certificate")
+    @classmethod
+    def _is_pin(cls, pin: str | None) -> str | None:
+        return check_pin(pin) if pin else None
+
     @property
     def folder(self) -> Path:
         """The camera's workspace. Lots that lie side by side get a folder each, not one for all."""
@@ -111,9 +117,7 @@ class CameraSettings(_Settings):
 
     @property
     def is_recording(self) -> bool:
-        return self.source is not None and (
-            not is_stream(self.source) or Path(self.source).is_dir()
-        )
+        return self.source is not None and not is_stream(self.source)
 
 
 class LimitSettings(_Settings):
@@ -208,3 +212,12 @@ def check_settings(
         )
     except ValidationError as error:
         raise ParksightError(some_of(map(_explained, error.errors()), 4)) from None
+
+
+def settings_of_one(
+    source: str, lot: Path, for_camera: Mapping[str, Any], for_site: Mapping[str, Any]
+) -> SiteSettings:
+    """A site of one camera that has no file. It is named after the camera."""
+    camera = {"source": source, "lot": lot, "model": BUNDLED, **for_camera}
+    settings = check_settings({"camera": [camera], **for_site})
+    return settings.model_copy(update={"name": settings.cameras[0].name})

@@ -15,6 +15,7 @@ from parksight.site.standard_outputs import standard_outputs
 from parksight.site.state import SiteState
 from parksight.site.worker import CameraWorker
 from parksight_core.console import log
+from parksight_core.errors import ParksightError
 
 _EDITS_EACH_S = 0.5
 _WATCHDOG_EACH_S = 1.0
@@ -56,9 +57,11 @@ class Supervisor:
         return {name: fault for name, fault in faults.items() if fault}
 
     def __enter__(self) -> Self:
-        self._start_parts()
         if self.file:
+            self.settings = self.file.settings
+            self._ledger.configure(self.settings)
             self.file.on_change.append(self.apply_edits)
+        self._start_parts()
         for task, pause in ((self._look_for_edits, _EDITS_EACH_S), (self._watch, _WATCHDOG_EACH_S)):
             threading.Thread(target=self._repeat, args=(task, pause), daemon=True).start()
         return self
@@ -72,6 +75,42 @@ class Supervisor:
         deadline = time.monotonic() + _CLOSING_S
         for worker in self.workers.values():  # Python cannot exit cleanly under a running decoder
             worker.has_ended.wait(deadline - time.monotonic())
+
+    def run(self, stop: threading.Event) -> None:
+        """Watch until `stop` is set, or every camera is a recording that has ended.
+
+        A camera or an output that fails is an error only when there is nothing left to do.
+        """
+        with self:
+            workers = self.workers.values()
+            if not any(worker.is_usable for worker in workers):
+                self._raise_failures()
+                raise ParksightError("the settings have no [[camera]]")
+            for worker in workers:
+                if worker.is_unset:
+                    log.warning("%s: %s", worker.settings.name, worker.failure)
+            self.outputs.check_opened()
+            while not stop.wait(0.05):
+                self.outputs.check_one_runs()
+                if self._recordings_have_ended:
+                    self.outputs.finish(stop)
+                    self._raise_failures()
+                    return
+
+    @property
+    def _recordings_have_ended(self) -> bool:
+        with self._applying:
+            return bool(self.workers) and all(
+                worker.settings.is_recording and (worker.has_ended.is_set() or not worker.is_usable)
+                for worker in self.workers.values()
+            )
+
+    def _raise_failures(self) -> None:
+        failures = {name: worker.failure for name, worker in self.workers.items() if worker.failure}
+        if len(self.workers) > 1:
+            failures = {name: f"{name}: {failure}" for name, failure in failures.items()}
+        if failures:
+            raise ParksightError("; ".join(failures.values()))
 
     def apply_edits(self) -> None:
         with self._applying:

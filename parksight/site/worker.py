@@ -12,6 +12,7 @@ import numpy as np
 from parksight.live.frames import Frame
 from parksight.live.memory import memory_folder
 from parksight.live.readings import UNKNOWN, Reading
+from parksight.live.streams import check_source
 from parksight.live.watching import Camera, Update, Watcher
 from parksight.site.faults import described
 from parksight.site.ledger import Ledger
@@ -57,7 +58,7 @@ class CameraWorker:
     ) -> None:
         self.settings, self.zone = settings, zone
         self.failure = ""
-        self.has_ended, self.has_reported = threading.Event(), threading.Event()
+        self.has_ended, self._has_reported = threading.Event(), threading.Event()
         self._models, self._ledger, self._wait_for_outputs = models, ledger, wait_for_outputs
         self._is_recording = settings.is_recording
         self._stop, self._is_usable = threading.Event(), threading.Event()
@@ -85,9 +86,17 @@ class CameraWorker:
         with self._reporting:
             self._stop.set()
 
+    def wait_for_first_word(self, seconds: float) -> None:
+        """Waits only while the camera is that new."""
+        self._has_reported.wait(self._heard_at + seconds - time.monotonic())
+
     @property
     def is_usable(self) -> bool:
         return self._is_usable.is_set()
+
+    @property
+    def is_unset(self) -> bool:
+        return self._status == "unset"
 
     @property
     def needs_replacing(self) -> bool:
@@ -176,7 +185,7 @@ class CameraWorker:
                 | {"certificate"}
             ),
         )
-        camera.check()
+        check_source(camera.source, camera.password_env, camera.certificate)
         return camera
 
     def _run(self) -> None:
@@ -197,28 +206,26 @@ class CameraWorker:
         self.has_ended.set()
 
     def _follow(self, camera: Camera) -> None:
-        has_read_one = False
         for frame in camera.frames(self._stop):
             if self._stop.is_set():
                 return
             with self._reading:
                 self._frame = frame
-                has_read_one |= self._read(frame)
+                self._read(frame)
                 self._heard_at = time.monotonic()
             if self._is_recording:
                 self._wait_for_outputs(self._stop)
-        if self._is_recording and not has_read_one and not self._stop.is_set():
+        if self._is_recording and not (self._watcher and self._watcher.has_read_a_frame):
             self.failure = self._problem or "the recording has no frames"
 
-    def _read(self, frame: Frame) -> bool:
-        """Whether the frame could be used."""
+    def _read(self, frame: Frame) -> None:
         if self._watcher is None:
-            return False
+            return
         try:
             update = self._watcher(frame)
         except Exception as error:
             self._report_unknown("failed", described(error))
-            return False
+            return
         problem = update.reading.problem or None
         status: Status = "unreadable" if problem else "live"
         if self._is_recording:
@@ -226,7 +233,6 @@ class CameraWorker:
         elif frame.image is None:
             status = "lost"
         self._report(status, problem, update)
-        return frame.image is not None
 
     def _report_unknown(self, status: Status, problem: str | None) -> None:
         name, lot = self.settings.name, self._lot
@@ -247,4 +253,4 @@ class CameraWorker:
             self._status, self._problem = status, problem
             self._ledger.report(self.settings.name, status, problem, lot or self._lot, update)
         if status != "starting":
-            self.has_reported.set()
+            self._has_reported.set()

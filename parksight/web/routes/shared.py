@@ -1,25 +1,30 @@
-"""What every route takes: the camera's session, a revision, coordinates."""
+"""What routes take: the site, one camera's session, a revision, coordinates."""
 
 from typing import Annotated
 
-from fastapi import Depends, Header, Request
+from fastapi import Depends, Header, HTTPException, Request
 from pydantic import Field
 
+from parksight.web.served_site import ServedSite
 from parksight.web.session import Session
 from parksight_core.limits import MAX_COORDINATE
 
 
-def _session(request: Request) -> Session:
-    return request.app.state.session
+async def _site(request: Request) -> ServedSite:
+    return request.app.state.site
+
+
+CurrentSite = Annotated[ServedSite, Depends(_site)]
+
+
+def _session(request: Request, site: CurrentSite) -> Session:
+    name = request.scope.get("camera") or site.default_camera
+    if name is None:
+        raise HTTPException(404, "say which camera: put /cameras/NAME before this address")
+    return site.session(name)
 
 
 Current = Annotated[Session, Depends(_session)]
-
-
 Revision = Annotated[str | None, Header(alias="If-Match", description="The revision last read.")]
-
-
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
-
-
 Point = tuple[Coordinate, Coordinate]

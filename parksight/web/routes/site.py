@@ -1,0 +1,40 @@
+"""Routes for the whole site's counts and health."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+
+from parksight.web.routes.shared import CurrentSite
+from parksight.web.served_site import ServedSite
+
+router = APIRouter()
+_WELL = ("live", "recorded", "starting", "unset")
+
+
+def _faults(site: ServedSite) -> dict[str, str]:
+    return {name: site.shortened(fault) for name, fault in site.supervisor.faults.items()}
+
+
+@router.get("/api/site", response_model=dict[str, Any])
+def get_site(site: CurrentSite, spaces: bool = True) -> Response:
+    """The counts of the site, its zones and kinds; every place; and each camera's health."""
+    answer = site.state.to_json() | {"faults": _faults(site)}
+    for camera in answer["cameras"]:
+        camera["problem"] = camera["problem"] and site.shortened(camera["problem"])
+    if not spaces:
+        del answer["spaces"]
+    return JSONResponse(answer)  # FastAPI's own encoding would take ten times as long
+
+
+@router.get("/healthz", response_model=dict[str, Any])
+def get_health(site: CurrentSite) -> Response:
+    """503 only when a restart would help. A lost camera or a failing output is `degraded`."""
+    cameras = {name: camera.status for name, camera in site.state.cameras.items()}
+    faults, status = _faults(site), "ok"
+    if site.supervisor.is_stalled:
+        status = "stalled"
+    elif faults or any(camera not in _WELL for camera in cameras.values()):
+        status = "degraded"
+    answer = {"status": status, "cameras": cameras, "faults": faults}
+    return JSONResponse(answer, 503 if status == "stalled" else 200)
