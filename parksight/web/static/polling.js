@@ -4,10 +4,10 @@ const STALE_MS = 5000;
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** The JSON at `path`, with a limit on how long it may take. */
-export async function fetchFresh(path) {
+export async function fetchJson(path, request = {}, milliseconds = STALE_MS) {
   let response, answer;
   try {
-    response = await fetch(path, { signal: AbortSignal.timeout(STALE_MS) });
+    response = await fetch(path, { ...request, signal: AbortSignal.timeout(milliseconds) });
     answer = await response.json();
   } catch {
     throw new Error("The server does not answer.");
@@ -39,7 +39,7 @@ export async function poll({ path, show, fail, active = () => true, pause = 1000
     const asked = Date.now();
     try {
       if (!document.hidden) {
-        const answer = await fetchFresh(`api/${typeof path === "function" ? path() : path}`);
+        const answer = await fetchJson(`api/${typeof path === "function" ? path() : path}`);
         if (isFresh(asked)) await Promise.race([show(answer, () => isFresh(asked)), sleep(STALE_MS)]);
         if (isFresh(asked)) [askedAt, hasFailed] = [asked, false];
       }
