@@ -1,12 +1,18 @@
 """Which outputs a site has."""
 
 from parksight.outputs.dispatcher import OutputSetup
+from parksight.outputs.mqtt import Mqtt
+from parksight.outputs.webhook import Webhook
 from parksight.site.settings import SiteSettings
 
 
 def standard_outputs(settings: SiteSettings) -> dict[str, OutputSetup]:
     """Those that the settings ask for, under `watch` and `serve` alike."""
     outputs: dict[str, OutputSetup] = {}
+    if settings.mqtt:
+        outputs["mqtt"] = OutputSetup(Mqtt, (settings.mqtt, settings.mqtt_ca))
+    if settings.webhook:
+        outputs["webhook"] = OutputSetup(Webhook, (settings.webhook, settings.webhook_ca))
     return outputs
 
 
