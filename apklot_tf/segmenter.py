@@ -81,10 +81,11 @@ class Segmenter:
 
 def _fades(length: int, side: int) -> dict[int, Array]:
     """Each tile's start along an axis, and its weights, which over all tiles add up to one."""
-    count = 1 if length <= side else int(np.ceil((length - _OVERLAP) / (side - _OVERLAP)))
+    overlap = min(_OVERLAP, side // 3)
+    count = 1 if length <= side else int(np.ceil((length - overlap) / (side - overlap)))
     starts = np.linspace(0, max(length - side, 0), count).round().astype(int).tolist()
     steps = np.arange(min(side, length), dtype=np.float32)
-    ramp = np.minimum(np.minimum(steps, steps[::-1]) + 1, _OVERLAP) ** 2
+    ramp = np.minimum(np.minimum(steps, steps[::-1]) + 1, overlap) ** 2
     total = np.zeros(length, np.float32)
     for start in starts:
         total[start : start + side] += ramp

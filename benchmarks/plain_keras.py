@@ -10,7 +10,8 @@ from parksight_core.crops import CropRule
 from parksight_core.learning.backend import keras
 from parksight_core.learning.export import load_keras
 from parksight_core.learning.records import Records
-from pklot_tf.paper.training import balanced_split, rate_at
+from pklot_tf.paper.recipe import PaperRecipe
+from pklot_tf.records.pipeline import balanced_split
 from pklot_tf.records.reading import load_samples
 
 
@@ -36,7 +37,7 @@ def fit(model, samples, epochs, **options):
     model.compile(
         keras.optimizers.SGD(1e-3, 0.9), "sparse_categorical_crossentropy", metrics=["accuracy"]
     )
-    rates = keras.callbacks.LearningRateScheduler(lambda epoch: rate_at(epoch, epochs))
+    rates = keras.callbacks.LearningRateScheduler(lambda epoch: PaperRecipe(epochs).rate_at(epoch))
     model.fit(samples.crops, samples.labels, 32, epochs, verbose=0, callbacks=[rates], **options)
 
 

@@ -27,8 +27,8 @@ def mosaic(tiles, side):
 
 def fit_a_few_crops(records):
     fitting.seed_everything(0)
-    tiles = sampling.CropSampler.rescaled(read_tiles(records, "train"), APKLOT_METRES_PER_PIXEL)
-    images, targets = sampling.CropSampler(*tiles, sampling.paper_placement, 227, 2, False, 0)(0)
+    sampler = sampling.CropSampler(sampling.paper_placement, 227, APKLOT_METRES_PER_PIXEL)
+    images, targets = sampler(next(read_tiles(records, "train")), 2, np.random.default_rng(0))
     model = networks.paper_unet()
     trainer = fitting.Trainer(
         model, keras.optimizers.SGD(0.01, 0.9), lambda t, o: masked_loss(t, o, False)

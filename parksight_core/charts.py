@@ -4,10 +4,10 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 
 from parksight_core.arrays import Array
+from parksight_core.images import decode_image
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 
@@ -59,19 +59,13 @@ def box_plots(measures: Mapping[str, Mapping[str, Sequence[float]]]) -> bytes:
 
 
 def confusion_picture(confusion: Array, names: Sequence[str]) -> Array:
-    """Drawn with OpenCV: importing Matplotlib would take longer than a small training run."""
-    cell, font = 130, cv2.FONT_HERSHEY_SIMPLEX
-    picture = np.full(((len(names) + 1) * cell,) * 2 + (3,), 255, np.uint8)
+    """Counts with the truth in rows, shaded by their share of each row."""
+    figure, (panel,) = panels(1, 4, 3.6)
+    panel.grid(False)
     shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
-    texts = {}
+    panel.imshow(shares, cmap="Blues", vmin=0, vmax=1.6)
     for (row, column), count in np.ndenumerate(confusion):
-        top, left = (row + 1) * cell, (column + 1) * cell
-        picture[top : top + cell, left : left + cell] = (
-            255 - shares[row, column] * np.r_[150, 70, 20]
-        )
-        texts[row + 1, column + 1] = str(count)
-        texts[row + 1, 0], texts[0, column + 1] = f"is {names[row]}", f"said {names[column]}"
-    for (row, column), text in texts.items():
-        origin = (column * cell + 8, row * cell + cell // 2)
-        cv2.putText(picture, text, origin, font, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
-    return picture
+        panel.text(column, row, f"{count:,}", ha="center", va="center")
+    panel.set_xticks(range(len(names)), [f"said {name}" for name in names])
+    panel.set_yticks(range(len(names)), [f"is {name}" for name in names])
+    return decode_image(png(figure), "the confusion matrix")

@@ -82,7 +82,7 @@ def open_run(out: Path, settings: Mapping[str, Any], overwrite: bool = False) ->
     }
     with exclusive(folder):
         earlier = read_run(folder)
-        if earlier and earlier.get("settings") != record["settings"]:
+        if earlier and not _continues(earlier.get("settings"), record["settings"]):
             if (folder / CHECKPOINT_FILE).exists() and not overwrite:
                 raise ParksightError(
                     f"{folder}: holds an interrupted run with other settings or records; repeat "
@@ -99,6 +99,13 @@ def open_run(out: Path, settings: Mapping[str, Any], overwrite: bool = False) ->
             remove(leftover)
     if folder != out:
         move_into_place(folder, out)
+
+
+def _continues(earlier: object, settings: Mapping[str, Any]) -> bool:
+    """A later release may record settings that the one which began the run did not."""
+    return isinstance(earlier, dict) and all(
+        settings.get(name) == value for name, value in earlier.items() if value is not None
+    )
 
 
 def _versions() -> dict[str, str]:

@@ -1,10 +1,14 @@
 import json
+from functools import partial
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 import rasterio
-from helpers import refused, run, run_json
+from helpers import refused, run, run_json, unavailable
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file
 
 from apklot_tf.records import sampling
 from apklot_tf.records.datasets import fill_outlines, read_stalls
@@ -12,27 +16,26 @@ from apklot_tf.records.tiles import Tile
 from apklot_tf.scores import score_mask, summarise
 from apklot_tf.segmenter import BUNDLED_RUN, BlocksCard, Segmenter
 from apklot_tf.stalls import _stalls_of
-from apklot_tf.training import networks
+from apklot_tf.training import networks, training
 from apklot_tf.training.presets import PRESETS, recipe_for
-from apklot_tf.training.training import masked_loss, plateau_rate
+from apklot_tf.training.training import PlateauSchedule, masked_loss
 from parksight_core import geometry
 from parksight_core.images import read_image, read_mask, write_image
-from parksight_core.learning import fitting
+from parksight_core.learning import fitting, mobilenet
 from parksight_core.learning.backend import keras, tf
 from parksight_core.learning.export import load_keras, to_litert
 from parksight_core.lots import Lot
+from parksight_core.runs import finished_run
 
 PLACEMENTS = [sampling.paper_placement, sampling.jittered_placement, sampling.free_placement]
 
 
-def chequered_sampler(placement, size, side):
+def chequered_crops(placement, size, side):
     mask = cv2.resize(
         np.random.default_rng(0).integers(0, 2, (4, 5), np.uint8), size, interpolation=0
     )
     tile = Tile("t", np.dstack([mask * 255] * 3), mask > 0, 0.1, None)
-    return sampling.CropSampler(
-        *sampling.CropSampler.rescaled([tile], 0.1), placement, side, 4, False, 0
-    )
+    return sampling.CropSampler(placement, side, 0.1)(tile, 4, np.random.default_rng(0))
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +45,7 @@ def tile(apklot):
 
 @pytest.mark.parametrize("placement", PLACEMENTS)
 def test_image_and_mask_move_alike_and_padding_is_marked(placement):
-    images, targets = chequered_sampler(placement, (150, 120), 227)(0)
+    images, targets = chequered_crops(placement, (150, 120), 227)
     assert np.abs(images[..., 0].astype(int) - targets[..., 0]).max() <= 1
     assert 0 < (targets[..., 2] > 0).mean() < 0.8 and not targets[..., 3].any()
     assert len({image.tobytes() for image in images}) == 4
@@ -57,12 +60,20 @@ def test_padding_is_ignored_in_the_loss():
 def test_the_rate_falls_on_plateaus_and_training_then_ends():
     assert PRESETS["paper"].plateau_steps == 5000
     recipe = recipe_for("paper", steps=400, min_rate=1e-4)
-    flat = [plateau_rate([{"loss": 1.0}] * epochs, recipe) for epochs in range(14)]
-    assert flat == pytest.approx([1e-2] * 5 + [1e-3] * 4 + [1e-4] * 4 + [None])
-    falling = [{"loss": 0.9**epoch} for epoch in range(39)]
-    assert [plateau_rate(falling[:n], recipe) for n in (37, 38, 39)] == pytest.approx(
-        [1e-2, 1e-3, 1e-4]
-    )
+
+    def rates(losses):
+        optimizer = keras.optimizers.SGD(recipe.rate)
+        schedule, used = PlateauSchedule(recipe), []
+        schedule.set_model(model := SimpleNamespace(optimizer=optimizer, stop_training=False))
+        for epoch, loss in enumerate(losses):
+            used.append(float(optimizer.learning_rate.numpy()))
+            schedule.on_epoch_end(epoch, {"loss": loss, "rate": used[-1]})
+            if model.stop_training:
+                break
+        return used
+
+    assert rates([1.0] * 40) == pytest.approx([1e-2] * 5 + [1e-3] * 4 + [1e-4] * 4)
+    assert rates(0.9 ** np.arange(40)) == pytest.approx([1e-2] * 38 + [1e-3, 1e-4])
 
 
 def test_the_paper_network_has_dlibs_shape():
@@ -78,19 +89,47 @@ def test_the_paper_network_has_dlibs_shape():
 def test_a_narrow_paper_network_fits_a_few_crops_and_exports(tmp_path):
     fitting.seed_everything(0)
     model = networks.paper_unet((8, 8, 16, 16), blocks=2)
-    images, targets = chequered_sampler(sampling.paper_placement, (90, 80), 51)(0)
+    images, targets = chequered_crops(sampling.paper_placement, (90, 80), 51)
     trainer = fitting.Trainer(
         model, keras.optimizers.SGD(0.1, 0.9), lambda t, o: masked_loss(t, o, False)
     )
     trainer.train(tf.data.Dataset.from_tensors((images, targets)).repeat(80))
     predicted = fitting.predictor(model)(images)
     assert score_mask("", predicted[..., 0] > 0.5, targets[..., 0] > 127)["iou"] > 0.9
-    (tmp_path / "m.tflite").write_bytes(to_litert(model, {"task": "blocks", "input_size": 51}))
+    card = BlocksCard(input_size=51, outputs=["block"], metres_per_pixel=0.1, turned_too=False)
+    (tmp_path / "m.tflite").write_bytes(to_litert(model, card))
     assert np.abs(Segmenter.load(tmp_path / "m.tflite")._network(images) - predicted).max() < 1e-3
 
 
+def test_the_paper_preset_trains_as_the_paper_did(block_records, tmp_path, monkeypatch):
+    built = []
+    narrow = partial(networks.paper_unet, (8, 8, 16, 16), blocks=1)  # the real one takes minutes
+    monkeypatch.setattr(training, "paper_unet", lambda: built.append(narrow()) or built[0])
+    budget = ["--preset", "paper", "--steps", 6, "--crop", 33]
+    history = run_json("apklot train", block_records, "--out", tmp_path, *budget)["history"]
+    assert [epoch["rate"] for epoch in history] == pytest.approx(
+        [1e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6]
+    )
+    settings = finished_run(tmp_path)["settings"]
+    assert (settings["batch"], settings["momentum"], settings["optimizer"]) == (16, 0.9, "sgd")
+    card = Segmenter.load(tmp_path).card
+    assert built and (card.outputs, card.metres_per_pixel) == (["block"], 0.1)
+
+
+def test_the_default_recipe_starts_from_the_imagenet_weights():
+    try:
+        published = load_file(hf_hub_download(mobilenet.PRETRAINED, "model.safetensors"))
+    except OSError:
+        unavailable("the ImageNet weights cannot be downloaded")
+    model = training._preset_network(recipe_for("fast"), with_stalls=True)
+    stem = model.get_layer("conv_stem").kernel.numpy()
+    assert np.array_equal(stem[0, 2, 1], published["conv_stem.weight"][:, 1, 0, 2])
+    last = model.get_layer("blocks.3.3.pw_proj-bn").moving_variance.numpy()
+    assert np.array_equal(last, published["blocks.3.3.pw_proj.bn.running_var"])
+
+
 def test_train_evaluate_and_export(block_records, tile, scene, tmp_path):
-    budget = ["--steps", 45, "--crop", 64, "--batch", 4, "--no-pretrained"]
+    budget = ["--steps", 75, "--crop", 64, "--batch", 4, "--no-pretrained"]
     history = run_json("apklot train", block_records, "--out", tmp_path / "run", *budget)["history"]
     assert history[-1]["loss"] < 0.8 * history[0]["loss"]
     summary = run_json(
@@ -117,7 +156,7 @@ def test_train_evaluate_and_export(block_records, tile, scene, tmp_path):
 @pytest.mark.parametrize("shape", [(1, 1), (100, 1000), (384, 385), (901, 777)])
 def test_tiles_blend_without_seams(shape):
     image = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
-    card = {"input_size": 384, "metres_per_pixel": 0.2, "outputs": ["block"], "turned_too": True}
+    card = BlocksCard(input_size=384, metres_per_pixel=0.2, outputs=["block"], turned_too=True)
     echo = Segmenter(lambda tiles: tiles[..., :1] / np.float32(255), card)
     assert np.array_equal(echo.probabilities(image, 0.2), image[..., :1])
     assert echo.mask(image, 0.1).shape == shape

@@ -12,20 +12,23 @@ from parksight.lots import import_lot
 from parksight_core.crops import CropRule
 from parksight_core.errors import ParksightError
 from parksight_core.images import read_image
-from parksight_core.learning import shards
+from parksight_core.learning.backend import tf
 from parksight_core.learning.encoding import encode_records
 from parksight_core.learning.records import Records
-from pklot_tf.records.reading import CROP_SCHEMA, load_samples
+from parksight_core.learning.shards import read_examples
+from pklot_tf.records.reading import load_samples
 
 
 def test_days_are_split_in_half_and_every_space_is_kept(records):
     opened = Records.open(records, "occupancy")
     for split, days in (("train", {"01", "02"}), ("test", {"03", "04"})):
-        (columns,) = shards.read_batches(opened.shards(A, "box", split), CROP_SCHEMA)
-        assert {time.decode()[8:10] for time in columns["time"]} == days
-        assert len(set(zip(columns["time"], columns["space"], strict=True))) == 12 * 30
-        assert set(columns["camera"]) == {A.encode()} and b"sunny" in set(columns["weather"])
-        assert columns["label"].sum() == opened.group(A).counts[split]["occupied"]
+        crops = list(read_examples(opened.shards(A, "box", split)))
+        assert {crop.text("time")[8:10] for crop in crops} == days
+        assert len({(crop.text("time"), crop.text("space")) for crop in crops}) == 12 * 30
+        assert {crop.text("camera") for crop in crops} == {A}
+        assert "sunny" in {crop.text("weather") for crop in crops}
+        occupied = sum(crop.integers("label")[0] for crop in crops)
+        assert occupied == opened.group(A).counts[split]["occupied"]
 
 
 def test_records_hold_the_pixels_that_live_use_sees(pklot, records, trained):
@@ -111,20 +114,25 @@ def test_own_frames_with_a_lot_and_labels(scene, tmp_path):
     ]
 
 
-@settings(max_examples=15)
+INT64 = st.integers(-(2**63), 2**63 - 1)
+
+
+@settings(max_examples=60)
 @given(
     st.text(),
-    st.lists(st.integers(0, 2**40)),
-    st.lists(st.floats(width=32, allow_nan=False)),
-    st.integers(1, 20_000),
+    st.lists(INT64 | INT64.map(np.int64)),
+    st.lists(st.floats(width=32, allow_nan=False).map(np.float32)),
+    st.lists(st.tuples(st.integers(0, 20_000), INT64 | INT64.map(np.int64)), min_size=1),
 )
-def test_tensorflow_reads_what_is_encoded(home, text, integers, floats, length):
-    pixels = [b"a" * length, b"b" * length]
-    (home / "x.tfrecord").write_bytes(
-        encode_records({"t": text, "i": integers, "f": floats}, p=pixels)
-    )
-    schema = {"t": shards.TEXT, "i": shards.INTEGERS, "f": shards.FLOATS, "p": shards.TEXT}
-    examples = list(shards.read_examples([home / "x.tfrecord"], schema))
-    assert [example["p"] for example in examples] == pixels
-    last = examples[-1]
-    assert (last["t"].decode(), last["i"].tolist(), last["f"].tolist()) == (text, integers, floats)
+def test_records_are_what_tensorflow_would_write(home, text, integers, floats, rows):
+    pixels, labels = [b"a" * length for length, _ in rows], [label for _, label in rows]
+    path, shared = home / "x.tfrecord", {"t": text, "i": integers, "f": floats}
+    path.write_bytes(encode_records(shared, p=pixels, n=labels))
+    theirs = map(tf.train.Example.FromString, tf.data.TFRecordDataset(path).as_numpy_iterator())
+    for example, ours, *row in zip(theirs, read_examples([path]), pixels, labels, strict=True):
+        found = example.features.feature
+        assert found["t"].bytes_list.value == [text.encode()] == ours.strings("t")
+        assert found["i"].int64_list.value == integers == ours.integers("i")
+        assert found["f"].float_list.value == floats == ours.floats("f")
+        assert [*found["p"].bytes_list.value, *found["n"].int64_list.value] == row
+        assert [*ours.strings("p"), *ours.integers("n")] == row

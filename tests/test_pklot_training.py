@@ -1,23 +1,27 @@
 import json
+import math
+import os
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from helpers import A, B, contents, refused, run, run_json
+from helpers import A, B, contents, process, refused, run, run_json
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import pklot_tf
 from parksight_core.crops import CropRule
-from parksight_core.learning import fitting
-from parksight_core.learning.backend import keras
+from parksight_core.learning import devices, fitting
+from parksight_core.learning.backend import keras, tf
 from parksight_core.learning.export import load_keras
-from parksight_core.learning.optimizers import FusedAdam
 from parksight_core.learning.records import Records
+from parksight_core.runs import finished_run
 from pklot_tf import scores
 from pklot_tf.classifier import Classifier
-from pklot_tf.paper import network, training
-from pklot_tf.records.pipeline import epoch_batches
+from pklot_tf.paper import network
+from pklot_tf.paper.recipe import PaperRecipe
+from pklot_tf.records.pipeline import augmented, balanced_split, pool_batches
 from pklot_tf.records.reading import load_samples
 
 BOXES = ["--camera", A, "--annotation", "box", "--augment", "--epochs", 3]
@@ -30,9 +34,9 @@ def weights(folder):
 def test_the_network_and_recipe_are_the_papers():
     model = network.three_conv()
     assert model.count_params() == 158_914
-    assert [training.rate_at(epoch, 3) for epoch in range(3)] == pytest.approx([1e-3, 7.5e-4, 5e-4])
+    assert list(map(PaperRecipe(epochs=3).rate_at, range(3))) == pytest.approx([1e-3, 7.5e-4, 5e-4])
     labels = np.array([0] * 50 + [1] * 200)
-    train, validation = training.balanced_split(labels, seed=0)
+    train, validation = balanced_split(labels, seed=0)
     assert np.bincount(labels[train]).tolist() == [40, 40]
     assert np.bincount(labels[validation]).tolist() == [10, 10] and not set(train) & set(validation)
 
@@ -41,27 +45,33 @@ def test_weight_decay_is_the_classic_kind():
     model = network.three_conv()
     before = model.get_weights()[0]
     trainer = fitting.Trainer(model, keras.optimizers.SGD(1.0, 0.9), lambda _, out: 0 * out[:, 0])
-    trainer.train(epoch_batches(np.zeros((64, 32, 32, 3), "u1"), np.zeros(64, int), 0, 0))
+    trainer.train(pool_batches(np.zeros((64, 32, 32, 3), "u1"), np.zeros(64, int), 32, 0, 0))
     decay = 5e-4  # two steps; the second has the first's momentum too
     assert np.allclose(model.get_weights()[0], before * ((1 - decay) ** 2 - 0.9 * decay), rtol=1e-6)
 
 
-def test_fused_adam_takes_the_same_steps_as_kerass():
-    rng, results = np.random.default_rng(0), []
-    gradients = rng.standard_normal((5, 3, 4), np.float32)
-    for kind in (FusedAdam, keras.optimizers.AdamW):
-        weight, optimizer = keras.Variable(np.ones((3, 4), "f4")), kind(0.1, weight_decay=0.05)
-        for gradient in gradients:
-            optimizer.apply([keras.ops.convert_to_tensor(gradient)], [weight])
-        results.append(weight.numpy())
-    assert np.allclose(*results, atol=1e-5) and np.abs(results[0] - 1).max() > 0.1
+def test_training_runs_the_papers_batches_and_momentum_with_keras_callbacks(records, tmp_path):
+    class Spy(keras.callbacks.Callback):
+        steps = 0
+
+        def on_train_batch_end(self, batch, logs):
+            self.steps += 1
+
+        def on_epoch_end(self, epoch, logs):
+            self.logs, self.momentum = logs, self.model.optimizer.momentum
+            self.model.stop_training = epoch == 1
+
+    metrics = pklot_tf.train(records, tmp_path, [A], callbacks=[spy := Spy()])
+    assert len(metrics["history"]) == 2 and spy.momentum == 0.9
+    assert spy.steps == 2 * math.ceil(metrics["training_samples"] / 32)
+    assert spy.logs["val_loss"] == metrics["history"][-1]["validation_loss"]
 
 
 def test_augmentation_varies_by_crop_and_repeats_by_seed():
     crops = np.tile(np.arange(32, dtype="u1")[None, None, :, None] * 6 + 30, (32, 32, 1, 3))
 
     def batch(seed):
-        return next(iter(epoch_batches(crops, np.zeros(32, int), seed, 0, True)))[0].numpy()
+        return augmented(crops, [seed, 0]).numpy()
 
     assert np.array_equal(batch(1), batch(1)) and not np.array_equal(batch(1), batch(2))
     slopes = batch(1)[:, 16, 24, 0] - batch(1)[:, 16, 8, 0]
@@ -91,21 +101,26 @@ def test_an_interrupted_run_resumes_to_the_same_weights(records, tmp_path, monke
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     run("pklot train", records, *BOXES, "--out", whole)
 
-    def interrupted(crops, labels, seed, epoch, augment):
+    def interrupted(recipe, epoch, rate_at=PaperRecipe.rate_at):
         if epoch == 2:
             raise KeyboardInterrupt
-        return epoch_batches(crops, labels, seed, epoch, augment)
+        return rate_at(recipe, epoch)
 
     with monkeypatch.context() as patch:
-        patch.setattr(training, "epoch_batches", interrupted)
+        patch.setattr(PaperRecipe, "rate_at", interrupted)
         refused("pklot train", records, *BOXES, "--out", broken)
         before = contents(whole)
         refused("pklot train", records, *BOXES, "--seed", 1, "--out", whole, "--overwrite")
         assert contents(whole) == before
     assert "interrupted" in refused("pklot evaluate", broken, records)
     assert "other settings" in refused("pklot train", records, *BOXES, "--seed", 1, "--out", broken)
+    with np.load(broken / "checkpoint.npz") as saved:
+        stored = dict(saved)
+    assert stored["seconds"] > 0
+    np.savez(broken / "checkpoint.npz", **stored | {"seconds": 1000})
     assert "Resuming after epoch 2" in run("pklot train", records, *BOXES, "--out", broken).stderr
     assert np.array_equal(weights(whole), weights(broken))
+    assert 1000 < finished_run(broken)["metrics"]["seconds"] < 1100
     run("pklot train", records, *BOXES, "--seed", 1, "--out", whole, "--overwrite")
     assert not np.array_equal(weights(whole), weights(broken))
     assert {path.name for path in tmp_path.iterdir()} == {"whole", "broken"}
@@ -122,28 +137,50 @@ def test_nothing_is_overwritten_unasked(trained, records, tmp_path):
     )
 
 
-def test_early_stopping_keeps_the_best_weights(tmp_path):
-    model, seen = network.three_conv(), []
-    trainer = fitting.Trainer(model, training.paper_optimizer(), network.label_loss)
+def test_early_stopping_keeps_the_best_weights_across_an_interruption(tmp_path):
+    losses, seen = iter([3.0, 1.0, 2.0, None, 2.0, 0.0]), []
 
-    def validate():
-        seen.append(model.get_weights()[-1])
-        return {"bad": [3.0, 1.0, 2.0, 2.0, 0.0][len(seen) - 1]}
+    def fit():
+        model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(2, "softmax")])
+        trainer = fitting.Trainer(model, keras.optimizers.SGD(0.1), network.label_loss)
 
-    batches = epoch_batches(np.zeros((4, 32, 32, 3), "u1"), np.zeros(4, int), 0, 0)
-    history = fitting.fit(tmp_path, trainer, 5, lambda _: batches, validate, lambda e: e["bad"], 2)
+        def validate():
+            if (loss := next(losses)) is None:
+                raise KeyboardInterrupt
+            seen.append(model.get_weights()[-1])
+            return {"validation_loss": loss}
+
+        batches = pool_batches(np.zeros((4, 1), "u1"), np.zeros(4, int), 4, 0, 0)
+        stopping = keras.callbacks.EarlyStopping(patience=2, restore_best_weights=True)
+        return model, fitting.fit(tmp_path, trainer, 9, lambda _: batches, validate, [stopping])
+
+    with pytest.raises(KeyboardInterrupt):
+        fit()
+    model, history = fit()
     assert len(history) == 4 and np.array_equal(model.get_weights()[-1], seen[1])
 
 
-MIRRORED = """
+TWO_DEVICES = """
 import sys
 from parksight_core.learning.backend import tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from parksight_core.learning.fitting import strategy
+from parksight_core.learning.devices import strategy
+"""
+MIRRORED = f"""{TWO_DEVICES}
 assert strategy().num_replicas_in_sync == 2
 from parksight.cli import main
 main(sys.argv[1:])
+"""
+WORKER = f"""{TWO_DEVICES}
+from parksight_core.learning import fitting
+from parksight_core.learning.backend import keras
+with strategy().scope():
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    trainer = fitting.Trainer(model, keras.optimizers.SGD(), lambda _, outputs: outputs[:, 0])
+trainer.train(tf.data.Dataset.from_tensors(([[1]], [1])))
+print(model.weights[0].value.device[-5:], strategy().num_replicas_in_sync, flush=True)
+sys.stdin.read()
 """
 
 
@@ -155,12 +192,24 @@ def test_two_mirrored_devices_train_like_one(records, trained, tmp_path):
     assert np.abs(weights(tmp_path) - weights(trained)).max() < 5e-3
 
 
-def test_adapting_on_two_mirrored_devices_matches_one(trained, scene, tmp_path):
-    options = ["adapt", scene.folder, "--lot", scene.lot, "--model", trained, "--out"]
-    subprocess.run([sys.executable, "-c", MIRRORED, *options, tmp_path / "two"], check=True)
-    run(*options, tmp_path / "one")
-    one, two = (weights(tmp_path / name) - weights(trained) for name in ("one", "two"))
-    assert np.abs(one - two).sum() < 0.2 * np.abs(one).sum()
+def test_each_worker_takes_one_device_of_its_own(tmp_path):
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    options["env"] = os.environ | {"PARKSIGHT_WORKER": "1", "TMPDIR": str(tmp_path)}
+    with (
+        process(sys.executable, "-c", WORKER, **options) as first,
+        process(sys.executable, "-c", WORKER, **options) as second,
+    ):
+        assert {first.stdout.readline(), second.stdout.readline()} == {"CPU:0 1\n", "CPU:1 1\n"}
+
+
+def test_a_gpu_gets_one_lane_and_determinism_only_if_asked(monkeypatch):
+    asked = []
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [kind])
+    monkeypatch.setattr(tf.config.experimental, "enable_op_determinism", lambda: asked.append(1))
+    fitting.seed_everything(0, deterministic=False)
+    assert devices.share_cores(2) == 1 and not asked
+    fitting.seed_everything(0)
+    assert asked
 
 
 def test_finetune_reports_both_cameras_and_the_guard_halves_the_change(trained, records, tmp_path):
@@ -211,12 +260,12 @@ def test_exports_agree_with_keras_in_a_fresh_process(trained, records, tmp_path)
 
 
 def test_damaged_newer_and_code_bearing_models_are_named(trained, records, tmp_path, monkeypatch):
-    from parksight_core import litert
+    from parksight_core import cards, litert
 
     whole, bad = (trained / "model.tflite").read_bytes(), tmp_path / "bad.tflite"
     with monkeypatch.context() as patch:
-        patch.setattr(litert, "MODEL_VERSION", 2)
-        newer = litert.with_card(b"flatbuffer", {})
+        patch.setattr(cards, "MODEL_VERSION", 2)
+        newer = litert.with_card(b"flatbuffer", Classifier.load().card)
     for content, cause in (
         (whole[:9999], "damaged"),
         (whole[:9999] + b"xx" + whole[10001:], "checksum"),

@@ -1,8 +1,9 @@
 """The block paper's 15 training runs as a grid of cells."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from apklot_tf import TASK
 from apklot_tf.camera.evaluation import TRUTH_ROW, evaluate_pairs, read_pairs
@@ -13,24 +14,46 @@ from apklot_tf.segmenter import Segmenter
 from apklot_tf.training.presets import recipe_for
 from parksight_core.errors import ParksightError, some_of
 from parksight_core.files import file_stamps
-from parksight_core.learning.grids import Cell, Grid, Row
+from parksight_core.learning.grids import Cell, Grid, Result, code_digest
+from parksight_core.learning.networks import Network
 from parksight_core.learning.records import Records
 from parksight_core.runs import finished_run, is_finished
 
+_TRAINING_CODE = (
+    "apklot_tf.records.pipeline",
+    "apklot_tf.records.sampling",
+    "apklot_tf.training.networks",
+    "apklot_tf.training.presets",
+    "apklot_tf.training.training",
+    "parksight_core.learning.fitting",
+)
 
-def settings_of(name: str) -> Row:
+
+def settings_of(name: str) -> Result:
     """From a name of the form <jitter>j-<batch>b-<first rate>l-<minimum rate>r."""
     jitter, batch, rate, min_rate = (float(part[:-1]) for part in name.split("-"))
-    return {"jitter": bool(jitter), "batch": int(batch), "rate": rate, "min_rate": min_rate}
+    return {
+        "jitter": bool(jitter),
+        "batch": int(batch),
+        "rate": rate,
+        "min_rate": min_rate,
+        "optimizer": "sgd",
+        "varied_crops": False,
+    }
 
 
-def _train_and_test(cell: Cell) -> Row:
+def _train_and_test(cell: Cell) -> Result:
     from apklot_tf.evaluation import score_tiles, unseen_tiles, worst_pictures
     from apklot_tf.training.training import train
 
     records, run = Records.open(cell.places["records"], TASK), Path(cell.places["run"])
     if not is_finished(run):
-        train(records, run, recipe_for(**{**cell.settings, "seed": cell.seed}))
+        train(
+            records.folder,
+            run,
+            model=cell.places["network"],
+            **{**cell.settings, "seed": cell.seed},
+        )
     metrics, segmenter = finished_run(run)["metrics"], Segmenter.load(run, threads=1)
     tests, mistakes = {}, {}
     for name, folder in cell.places["tests"].items():
@@ -65,22 +88,29 @@ def run_grid(
     others: Sequence[Records] = (),
     pairs_file: Path | None = None,
     only: Sequence[str] = (),
-    **recipe: object,
-) -> list[Row]:
+    network: Network | None = None,
+    **recipe: Any,
+) -> list[Result]:
     """`recipe` holds what all runs share: the preset, and any of steps, crop, pretrained, seed."""
     if unknown := set(only) - published.TABLE_3.keys():
-        raise ParksightError(f"--only: the paper has no run {some_of(unknown)}; see --dry-run")
+        raise ParksightError(f"the paper has no run {some_of(unknown)}", "--dry-run lists them")
     tests, pairs = _test_sets(records, others), read_pairs(pairs_file) if pairs_file else []
     if not tests and not pairs:
-        raise ParksightError(f"{records.folder}: has no test images; give --test or --pairs")
-    shared = recipe_for(**recipe)  # type: ignore[arg-type]
+        raise ParksightError(f"{records.folder}: has no test images", "give --test or --pairs")
+    code = [code_digest(*_TRAINING_CODE)]
+    if network:
+        network()  # a wrong file is refused once, and not in every cell
+        code.append(network.identity())
     cells = []
     for name in only or published.TABLE_3:
-        settings = vars(shared) | settings_of(name)
-        trained = Cell(name, settings, {"records": records.group(GROUP).fingerprint}, {})
+        settings = asdict(recipe_for(**recipe, **settings_of(name)))
+        trained = Cell(
+            name, settings, {"records": records.group(GROUP).fingerprint, "code": code}, {}
+        )
         # The run folder's name leaves the test sets out, so that adding one retrains nothing.
         places = {
             "records": str(records.folder),
+            "network": network,
             "run": str(grid.run_folder(trained)),
             "tests": {test: str(source.folder) for test, source in tests.items()},
             "pairs": pairs_file and str(pairs_file.resolve()),
@@ -107,5 +137,7 @@ def run_grid(
             ("steps_taken", "last_rate", "loss", "seconds", *(f"{m}_{s}" for m, s in statistics)),
         )
         truth = evaluate_pairs(pairs, {}).get(TRUTH_ROW)
-        reports.grid_report(grid, records, runs, truth, [pair.camera.name for pair in pairs])
+        reports.grid_report(
+            grid, records, runs, truth, [pair.camera.name for pair in pairs], network
+        )
     return runs

@@ -14,14 +14,15 @@ from apklot_tf.camera.evaluation import (
 )
 from apklot_tf.paper import published
 from apklot_tf.records.conversion import GROUP
-from parksight_core.learning.grids import Grid, Row
+from parksight_core.learning.grids import Grid, Result
+from parksight_core.learning.networks import Network
 from parksight_core.learning.records import Records
 from parksight_core.report import Report
 
 CAMERA_VIEW = "camera view"
 
 
-def significance_tests(runs: Sequence[Row]) -> list[tuple[str, str, float | None, float | None]]:
+def significance_tests(runs: Sequence[Result]) -> list[tuple[str, str, float | None, float | None]]:
     """The paper's tests: what is compared, by which test, our p-value and the paper's."""
     from scipy import stats
 
@@ -46,10 +47,14 @@ def significance_tests(runs: Sequence[Row]) -> list[tuple[str, str, float | None
     return tests
 
 
-def _describe(records: Records, runs: Sequence[Row], cameras: Sequence[str]) -> str:
+def _describe(
+    records: Records, runs: Sequence[Result], cameras: Sequence[str], network: Network | None
+) -> str:
     group = records.group(GROUP)
     images = group.counts.get("train", {}).get("images", 0)
     text = f"Trained on {images} images of '{group.about['dataset']}'"
+    if network:
+        text += f", as the network {network}"
     if runs:
         text += (
             f", with the {runs[0]['preset']} preset and at most {runs[0]['steps']:,} steps a run"
@@ -67,9 +72,16 @@ def _beside(summary: Any, theirs: Sequence[float]) -> list[tuple[str, str]]:
 
 
 def grid_report(
-    grid: Grid, records: Records, runs: Sequence[Row], truth: Row | None, cameras: Sequence[str]
+    grid: Grid,
+    records: Records,
+    runs: Sequence[Result],
+    truth: Result | None,
+    cameras: Sequence[str],
+    network: Network | None,
 ) -> None:
-    report = Report(grid.out, "Parking block segmentation", _describe(records, runs, cameras))
+    report = Report(
+        grid.out, "Parking block segmentation", _describe(records, runs, cameras, network)
+    )
     if grid.failed:
         report.table(["Cell", "Error"], list(grid.failed.items()), "Failed, and missing below")
     report.section("Training")

@@ -1,6 +1,6 @@
 """Random training crops. One affine matrix moves an image and its targets alike."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -69,36 +69,27 @@ def free_placement(size_wh: Size, side: int, rng: np.random.Generator) -> Array:
     return _matrix(rng.uniform(margin, size - margin), side, degrees, scale * [_sign(rng), 1])
 
 
-@dataclass
+@dataclass(frozen=True)
 class CropSampler:
-    images: list[Array]
-    targets: list[Array]
+    """Cuts `side` x `side` crops at `metres_per_pixel`, each with the channels of `targets_of`."""
+
     placement: Placement
     side: int
-    batch: int
-    vary_light: bool
-    seed: int
+    metres_per_pixel: float
+    vary_light: bool = False
 
-    @staticmethod
-    def rescaled(tiles: Iterable[Tile], metres_per_pixel: float) -> tuple[list[Array], list[Array]]:
-        images, targets = [], []
-        for tile in tiles:
-            factor = tile.metres_per_pixel / metres_per_pixel
-            images.append(rescale(tile.image, factor))
-            targets.append(rescale(targets_of(tile), factor))
-        return images, targets
-
-    def __call__(self, step: int) -> tuple[Array, Array]:
-        rng = np.random.default_rng([self.seed, step])
-        crops = [self._crop(i, rng) for i in rng.integers(len(self.images), size=self.batch)]
+    def __call__(self, tile: Tile, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        factor = tile.metres_per_pixel / self.metres_per_pixel
+        image, targets = rescale(tile.image, factor), rescale(targets_of(tile), factor)
+        crops = [self._crop(image, targets, rng) for _ in range(count)]
         return np.stack([image for image, _ in crops]), np.stack([target for _, target in crops])
 
-    def _crop(self, index: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        matrix = self.placement(size_of(self.images[index]), self.side, rng)
+    def _crop(self, image: Array, target: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        matrix = self.placement(size_of(image), self.side, rng)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         image, target = (
             cv2.warpAffine(source, matrix, (self.side, self.side), flags=flags)
-            for source in (self.images[index], self.targets[index])
+            for source in (image, target)
         )
         if self.vary_light:
             if rng.random() < 0.25:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from parksight_core.errors import ParksightError
+from parksight_core.learning import networks
 from parksight_core.learning.backend import keras
 from parksight_core.learning.mobilenet import conv_block, encoder, normalised
 
@@ -22,6 +24,17 @@ class ResizeLike(keras.layers.Layer):  # type: ignore[misc]
 
     def compute_output_shape(self, shapes: list[Any]) -> tuple[Any, ...]:
         return (*shapes[1][:3], shapes[0][3])
+
+
+def output_channels(model: Any, side: int) -> int:
+    """One for blocks, or two for blocks and stalls. `model` must give what the U-Nets give."""
+    shape = networks.trial_outputs(model, side).shape[1:]
+    if shape not in ((side, side, 1), (side, side, 2)):
+        raise ParksightError(
+            f"for a {side}x{side} picture the network must give {side}x{side}x1 (blocks) or "
+            f"{side}x{side}x2 (blocks and stalls), but it gives {'x'.join(map(str, shape))}"
+        )
+    return shape[-1]
 
 
 def _decay() -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Train a U-Net on records."""
 
 import math
-import time
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -10,24 +10,28 @@ from typing import Any
 
 import numpy as np
 
+from apklot_tf import TASK
 from apklot_tf.evaluation import score_tiles
 from apklot_tf.records import sampling
 from apklot_tf.records.conversion import GROUP
+from apklot_tf.records.pipeline import TileStream
 from apklot_tf.records.tiles import Tile, read_tiles
 from apklot_tf.segmenter import BlocksCard, Segmenter
-from apklot_tf.training import networks
-from apklot_tf.training.presets import Recipe
+from apklot_tf.training.networks import fast_unet, output_channels, paper_unet
+from apklot_tf.training.presets import BlocksRecipe, recipe_for
 from parksight_core.drawing import tinted
 from parksight_core.errors import ParksightError
 from parksight_core.images import rescale
-from parksight_core.learning import fitting, mobilenet, optimizers, summaries
+from parksight_core.learning import devices, fitting, mobilenet, networks, optimizers, summaries
 from parksight_core.learning.backend import keras, tf
-from parksight_core.learning.export import save_model
+from parksight_core.learning.export import save_model, to_litert
 from parksight_core.learning.records import Records
-from parksight_core.runs import open_run
+from parksight_core.runs import check_destination, open_run
 
 TILE_SIZE = 384
 _PLATEAU_GAIN = 0.01
+_FEWEST_STEPS_TO_VALIDATE = 50  # validating takes as long as a few dozen steps
+_CALIBRATION_TILES = 8
 
 
 def masked_loss(targets: Any, outputs: Any, dice: bool) -> Any:
@@ -44,41 +48,49 @@ def masked_loss(targets: Any, outputs: Any, dice: bool) -> Any:
     return tf.reduce_sum(losses, -1)
 
 
-def plateau_rate(history: fitting.History, recipe: Recipe) -> float | None:
-    """The next epoch's rate: a tenth once the loss has stopped falling, None below the minimum."""
-    patience = math.ceil(recipe.plateau_steps / recipe.epoch_steps)
-    falls, best, waited = 0, math.inf, 0
-    for entry in history:
-        if entry["loss"] < best * (1 - _PLATEAU_GAIN):
-            best, waited = entry["loss"], 0
-        elif (waited := waited + 1) >= patience:
-            falls, waited = falls + 1, 0
-    assert recipe.min_rate
-    most_falls = math.floor(math.log10(recipe.rate / recipe.min_rate) + 1e-9)
-    # A budget may end before the loss levels off; its last epochs then take the falls left.
-    epochs_left = math.ceil(recipe.steps / recipe.epoch_steps) - 1 - len(history)
-    falls = max(falls, min(most_falls - epochs_left, len(history)))
-    return recipe.rate / 10**falls if falls <= most_falls else None
+class PlateauSchedule(keras.callbacks.ReduceLROnPlateau):  # type: ignore[misc]
+    """dlib's: a tenth of the rate once the loss stops falling, and the end below the minimum."""
+
+    def __init__(self, recipe: BlocksRecipe) -> None:
+        patience = math.ceil(recipe.plateau_steps / recipe.epoch_steps)
+        # Keras measures a gain in absolute terms. On the logarithm, that is a share of the loss.
+        super().__init__("loss", factor=0.1, patience=patience, min_delta=_PLATEAU_GAIN)
+        self._recipe = recipe
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        super().on_epoch_end(epoch, {"loss": math.log(max(logs["loss"], 1e-12))})
+        recipe, optimizer = self._recipe, self.model.optimizer
+        rate = float(optimizer.learning_rate.numpy())
+        # A budget may end before the loss levels off; its last epochs then take the falls left.
+        epochs_left = max(recipe.epochs - 2 - epoch, 0)
+        highest = max(recipe.min_rate * 10.0 ** min(epochs_left, 20), logs["rate"] / 10)
+        optimizer.learning_rate = min(rate, highest)
+        if rate < 0.99 * recipe.min_rate:
+            self.model.stop_training = True
 
 
-def _trainer(recipe: Recipe, outputs: int) -> fitting.Trainer:
-    fast = recipe.preset == "fast"
-    with fitting.strategy().scope():
-        model = networks.fast_unet(outputs) if fast else networks.paper_unet()
-        if recipe.pretrained:
-            mobilenet.load_imagenet_weights(model)
-        if recipe.min_rate:
-            optimizer = keras.optimizers.SGD(recipe.rate, momentum=0.9)
-        else:
-            optimizer = optimizers.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
-        return fitting.Trainer(model, optimizer, partial(masked_loss, dice=fast))
+def _preset_network(recipe: BlocksRecipe, with_stalls: bool) -> Any:
+    if recipe.preset == "paper":
+        return paper_unet()
+    model = fast_unet(2 if with_stalls else 1)
+    if recipe.pretrained:
+        mobilenet.load_imagenet_weights(model)
+    return model
 
 
-def _placement(recipe: Recipe) -> sampling.Placement:
+def _optimizer(recipe: BlocksRecipe) -> tuple[Any, list[Any]]:
+    """The optimiser, and the callbacks that set its rate."""
+    if recipe.optimizer == "sgd":
+        sgd = keras.optimizers.SGD(recipe.rate, momentum=recipe.momentum)
+        return sgd, [PlateauSchedule(recipe)]
+    return optimizers.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05), []
+
+
+def _sampler(recipe: BlocksRecipe, side: int, metres_per_pixel: float) -> sampling.CropSampler:
+    placement = sampling.free_placement if recipe.varied_crops else sampling.paper_placement
     if recipe.jitter:
-        return sampling.jittered_placement
-    # The paper's optimiser comes with the paper's crops, so that its grid compares what it did.
-    return sampling.paper_placement if recipe.min_rate else sampling.free_placement
+        placement = sampling.jittered_placement
+    return sampling.CropSampler(placement, side, metres_per_pixel, recipe.varied_crops)
 
 
 def _log_masks(folder: Path, segmenter: Segmenter, tiles: list[Tile]) -> None:
@@ -89,61 +101,88 @@ def _log_masks(folder: Path, segmenter: Segmenter, tiles: list[Tile]) -> None:
         summaries.log_pictures(folder, f"truth and prediction/{index}", small[None])
 
 
-def train(records: Records, out: Path, recipe: Recipe, overwrite: bool = False) -> dict[str, Any]:
-    """Train into the run folder `out`, and give the run's metrics."""
-    group = records.group(GROUP)
-    if "train" not in group.counts:
-        raise ParksightError(f"{records.folder}: there are no training images")
-    if recipe.min_rate and recipe.min_rate > recipe.rate:
-        raise ParksightError(f"--min-rate {recipe.min_rate:g} is above the rate, {recipe.rate:g}")
-    resolution = recipe.metres_per_pixel or group.about["metres_per_pixel"]
-    with_stalls = recipe.preset == "fast" and group.counts["train"]["stalls"] > 0
-    card = BlocksCard(
-        input_size=TILE_SIZE,
-        metres_per_pixel=resolution,
-        outputs=["block", "stall"] if with_stalls else ["block"],
-        turned_too=recipe.preset == "fast",
+def train(
+    records: str | Path,
+    out: str | Path,
+    preset: str = "fast",
+    *,
+    model: networks.ModelSource | None = None,
+    callbacks: Sequence[Any] = (),
+    overwrite: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Train into the run folder `out`, or resume it, and give the run's metrics.
+
+    `model` is a Keras model or a function that builds one; without it, the preset's. `callbacks`
+    are Keras's, and `settings` are fields of `BlocksRecipe`.
+    """
+    recipe, opened, out = recipe_for(preset, **settings), Records.open(records, TASK), Path(out)
+    group, stream, own_network = (
+        opened.group(GROUP),
+        TileStream.open(opened, "train"),
+        model is not None,
     )
-    settings = asdict(recipe) | {"dataset": group.about["dataset"], "records": group.fingerprint}
-    with open_run(out, settings, overwrite) as run:
-        started = time.monotonic()
-        fitting.seed_everything(recipe.seed)
-        trainer = _trainer(recipe, len(card.outputs))
-        sampler = sampling.CropSampler(
-            *sampling.CropSampler.rescaled(read_tiles(records, "train"), resolution),
-            _placement(recipe),
-            recipe.crop,
-            recipe.batch,
-            vary_light=not recipe.min_rate,
-            seed=recipe.seed,
+    check_destination(out, overwrite)
+    has_stalls = group.counts["train"]["stalls"] > 0
+    source = model if own_network else partial(_preset_network, recipe, has_stalls)
+    fitting.seed_everything(recipe.seed, recipe.deterministic)
+    with devices.strategy().scope():
+        model = networks.build(source)
+        optimizer, schedule = _optimizer(recipe)
+        trainer = fitting.Trainer(model, optimizer, partial(masked_loss, dice=preset == "fast"))
+    fixed_side = networks.input_side(model)
+    crop = fixed_side or recipe.crop
+    channels = output_channels(model, crop) if own_network else model.output_shape[-1]
+    if channels == 2 and not has_stalls:
+        raise ParksightError(f"{records}: has no stall outlines for the network's second output")
+    card = BlocksCard(
+        input_size=fixed_side or TILE_SIZE,
+        metres_per_pixel=recipe.metres_per_pixel or group.about["metres_per_pixel"],
+        outputs=["block", "stall"][:channels],
+        turned_too=preset == "fast",
+    )
+    if own_network:
+        to_litert(model, card)  # a network that cannot be exported is refused now, not hours later
+    sampler, segmenter = (
+        _sampler(recipe, crop, card.metres_per_pixel),
+        Segmenter(fitting.predictor(model), card),
+    )
+    epochs = stream.epochs(sampler, recipe.batch, recipe.epoch_steps, recipe.seed)
+
+    def batches(epoch: int) -> Any:
+        return epochs(epoch).take(recipe.steps - epoch * recipe.epoch_steps)
+
+    def validate() -> dict[str, float]:
+        if "validation" not in group.counts:
+            return {}
+        scores = score_tiles(segmenter, read_tiles(opened, "validation"))
+        return {f"validation_{m}": scores[m]["mean"] or 0.0 for m in ("iou", "accuracy")}
+
+    def after_epoch() -> dict[str, float]:
+        return validate() if recipe.epoch_steps >= _FEWEST_STEPS_TO_VALIDATE or callbacks else {}
+
+    recorded = asdict(recipe) | {
+        "network": networks.describe(source, model),
+        "dataset": group.about["dataset"],
+        "records": group.fingerprint,
+    }
+    with open_run(out, recorded, overwrite) as run:
+        every_callback = [*schedule, *callbacks]
+        history = fitting.fit(
+            run.folder, trainer, recipe.epochs, batches, after_epoch, every_callback
         )
-        segmenter = Segmenter(fitting.predictor(trainer.model), card)
-        epochs = math.ceil(recipe.steps / recipe.epoch_steps)
-
-        def batches(epoch: int) -> Any:
-            start = epoch * recipe.epoch_steps
-            stop = min(start + recipe.epoch_steps, recipe.steps)
-            return fitting.generated_batches(sampler, range(start, stop))
-
-        def validate() -> dict[str, float]:
-            if "validation" not in group.counts:
-                return {}
-            scores = score_tiles(segmenter, read_tiles(records, "validation"))
-            return {f"validation_{m}": scores[m]["mean"] or 0.0 for m in ("iou", "accuracy")}
-
-        # Validating takes as long as a few dozen steps, so very short epochs go without.
-        each_epoch = validate if recipe.epoch_steps >= 50 else dict
-        rate = partial(plateau_rate, recipe=recipe) if recipe.min_rate else None
-        history = fitting.fit(run.folder, trainer, epochs, batches, each_epoch, rate=rate)
         run.metrics = {
             "loss": history[-1]["loss"],
             "steps": min(len(history) * recipe.epoch_steps, recipe.steps),
-            "seconds": time.monotonic() - started,
+            "seconds": trainer.seconds,
             **validate(),
             "history": history,
         }
-        shown = read_tiles(records, "validation" if "validation" in group.counts else "train")
+        shown = read_tiles(opened, "validation" if "validation" in group.counts else "train")
         _log_masks(run.folder, segmenter, list(islice(shown, 3)))
-        sampler.side, sampler.batch = TILE_SIZE, 8
-        save_model(run, trainer.model, card, calibration=sampler(0)[0])
+        whole_tiles = replace(sampler, side=card.input_size)
+        calibration, _ = next(
+            iter(stream.epochs(whole_tiles, _CALIBRATION_TILES, 1, recipe.seed)(0))
+        )
+        save_model(run, model, card, np.asarray(calibration))
     return run.metrics

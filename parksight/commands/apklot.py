@@ -78,20 +78,22 @@ def convert(as_json: bool, **arguments: Any) -> None:
 @click.option("--jitter", is_flag=True, help="The paper's crop, flips and rotation.")
 @click.option("--batch", type=COUNT, help="Batch size. Without it: 16.")
 @click.option("--rate", type=POSITIVE, help="First learning rate. Without it: the preset's.")
-@click.option("--min-rate", type=POSITIVE, help="Use SGD on plateaus, down to this rate.")
+@click.option(
+    "--min-rate", type=POSITIVE, help="Use the paper's crops, and its SGD down to this rate."
+)
 @options.as_json
-def train(records: Path, out: Path, overwrite: bool, as_json: bool, **recipe: Any) -> None:
-    """Train a U-Net. Repeat it to resume.
+def train(records: Path, out: Path, network: Any, as_json: bool, **arguments: Any) -> None:
+    """Train a U-Net, or your own network. Repeat it to resume.
 
     \b
     parksight apklot train tfrecords/apklot --out runs/blocks
     """
-    from apklot_tf.training.presets import recipe_for
-
-    opened = Records.open(records, TASK)
+    Records.open(records, TASK)  # mistakes are named before TensorFlow loads
     from apklot_tf.training.training import train
 
-    metrics = train(opened, out, recipe_for(**recipe), overwrite)
+    if arguments["min_rate"]:
+        arguments |= {"optimizer": "sgd", "varied_crops": False}
+    metrics = train(records, out, model=network, **arguments)
     if as_json:
         print_json(metrics)
     else:
@@ -119,12 +121,11 @@ def evaluate(model: str, records: Path, split: str, out: Path | None, as_json: b
     parksight apklot evaluate runs/blocks tfrecords/apklot --out reports/blocks
     """
     from apklot_tf.camera.evaluation import save_evaluation
+    from apklot_tf.evaluation import evaluate
     from apklot_tf.records.conversion import GROUP
     from apklot_tf.segmenter import Segmenter
 
     segmenter, opened = Segmenter.load(model), Records.open(records, TASK)
-    from apklot_tf.evaluation import evaluate
-
     summary = evaluate(segmenter, opened, split)
     if out:
         dataset = opened.group(GROUP).about["dataset"]
@@ -267,11 +268,13 @@ def render_views(records: Path, out: Path, views: int, noise: float, seed: int) 
     \b
     parksight apklot render-views tfrecords/apklot --out views
     """
-    opened = Records.open(records, TASK)
     from apklot_tf.camera.rendering import render_pairs
     from apklot_tf.records.tiles import read_tiles
 
-    tiles = ((t.image, t.mask, t.metres_per_pixel) for t in read_tiles(opened, "test"))
+    tiles = (
+        (t.image, t.mask, t.metres_per_pixel)
+        for t in read_tiles(Records.open(records, TASK), "test")
+    )
     click.echo(render_pairs(tiles, out, views, noise, seed))
 
 

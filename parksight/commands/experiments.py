@@ -74,8 +74,17 @@ base_models = options.together(
     click.option(
         "--epochs", type=COUNT, default=pklot_tf.MAX_EPOCHS, help="Most epochs for a base model."
     ),
+    options.network,
     options.seed,
+    options.deterministic,
 )
+
+
+def _paper_recipe(arguments: dict[str, Any]) -> Any:
+    """Takes the recipe's settings out of `arguments`."""
+    from pklot_tf.paper.recipe import PaperRecipe
+
+    return PaperRecipe(**{key: arguments.pop(key) for key in ("epochs", "seed", "deterministic")})
 
 
 @click.command()
@@ -89,7 +98,8 @@ def matrix(grid: Any, records: Path, **arguments: Any) -> None:
     """
     from pklot_tf.paper.experiments import run_matrix
 
-    run_matrix(grid, Records.open(records, pklot_tf.TASK), **arguments)
+    recipe = _paper_recipe(arguments)
+    run_matrix(grid, Records.open(records, pklot_tf.TASK), recipe, **arguments)
 
 
 @click.command("grid")
@@ -117,7 +127,8 @@ def occupancy_grid(grid: Any, records: Path, bases: tuple[str, ...], **arguments
     if bases and (arguments["sources"] or arguments["annotations"]):
         raise click.UsageError("--source and --annotation choose what to train; leave out --base")
     runs = [model_location(base, BUNDLED_RUN) for base in bases]
-    run_grid(grid, Records.open(records, pklot_tf.TASK), runs, **arguments)
+    recipe = _paper_recipe(arguments)
+    run_grid(grid, Records.open(records, pklot_tf.TASK), recipe, runs, **arguments)
 
 
 @click.command("grid")

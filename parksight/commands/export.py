@@ -2,9 +2,11 @@
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 
+from parksight.commands import options
 from parksight.commands.options import PATH
 
 
@@ -19,7 +21,8 @@ from parksight.commands.options import PATH
 )
 @click.option("--out", type=PATH, required=True, help="Folder for a SavedModel, file for LiteRT.")
 @click.option("--int8", is_flag=True, help="Quantise LiteRT: a quarter the size, and faster.")
-def export(run: str, kind: str, out: Path, int8: bool) -> None:
+@options.network_of_run
+def export(run: str, kind: str, out: Path, int8: bool, network: Any) -> None:
     """Export a run of either kind, or the bundled occupancy model.
 
     \b
@@ -44,7 +47,7 @@ def export(run: str, kind: str, out: Path, int8: bool) -> None:
     from parksight_core.learning.export import export_litert, export_saved_model
 
     if kind == "litert":
-        export_litert(folder, card, out, int8)
+        export_litert(folder, card, out, int8, network)
     else:
-        export_saved_model(folder, card, out)
+        export_saved_model(folder, card, out, network)
     click.echo(f"Wrote {out}.")

@@ -45,6 +45,18 @@ POSITIVE = Measure(min=0, min_open=True)
 SECONDS = Measure(min=0)
 
 
+class _Network(click.ParamType[Any]):
+    name = "FILE.py:FUNCTION"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from parksight_core.learning.networks import Network
+
+        return Network.parse(value)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name
+
+
 def together(*decorators: Decorator) -> Decorator:
     def apply(command: Callable[..., None]) -> Callable[..., None]:
         for decorator in reversed(decorators):
@@ -69,6 +81,17 @@ pretrained = click.option(
     default=True,
     help="Start the encoder from ImageNet weights, downloaded once.",
 )
+network = click.option(
+    "--network", type=_Network(), help="A function that gives your own Keras model to train."
+)
+network_of_run = click.option(
+    "--network", type=_Network(), help="The run's network, if it has layers of your own."
+)
+deterministic = click.option(
+    "--deterministic/--no-deterministic",
+    default=True,
+    help="On a GPU, give the same weights for the same seed, at some cost in speed.",
+)
 guard = click.option("--guard", is_flag=True, help="Use the guard against forgetting.")
 metres_per_pixel = click.option(
     "--metres-per-pixel",
@@ -76,11 +99,15 @@ metres_per_pixel = click.option(
     help="Ground resolution. Without it: a GeoTIFF's own, else APKLOT's 0.1407.",
 )
 unet_budget = together(
-    click.option("--preset", type=click.Choice(["fast", "paper"]), default="fast", help="Network."),
+    click.option(
+        "--preset", type=click.Choice(["fast", "paper"]), default="fast", help="Network and recipe."
+    ),
     click.option("--steps", type=COUNT, help="Most training steps. Without it: the preset's."),
     click.option("--crop", type=click.IntRange(32, 2048), help="Side of the training crops."),
+    network,
     pretrained,
     seed,
+    deterministic,
 )
 framing = together(
     click.option(

@@ -87,10 +87,12 @@ def convert(as_json: bool, **arguments: Any) -> None:
 @options.out_run
 @click.option("--augment", is_flag=True, help="Add flip, saturation, contrast, shift and zoom.")
 @click.option("--epochs", type=COUNT, default=MAX_EPOCHS, help="Most epochs; it may stop early.")
+@options.network
 @options.seed
+@options.deterministic
 @options.as_json
-def train(records: Path, as_json: bool, **arguments: Any) -> None:
-    """Train the paper's 3-conv network. Repeat it to resume.
+def train(records: Path, network: Any, as_json: bool, **arguments: Any) -> None:
+    """Train the paper's 3-conv network, or your own. Repeat it to resume.
 
     \b
     parksight pklot train tfrecords/pklot --camera PUCPR --annotation polygon --out runs/pucpr
@@ -98,11 +100,11 @@ def train(records: Path, as_json: bool, **arguments: Any) -> None:
     from parksight_core.runs import check_destination
 
     arguments["cameras"] += tuple(click.get_current_context().args)  # --camera A B
-    opened = Records.open(records, TASK)
+    Records.open(records, TASK)  # mistakes are named before TensorFlow loads
     check_destination(arguments["out"], arguments["overwrite"])
     from pklot_tf.paper.training import train
 
-    metrics = train(opened, **arguments)
+    metrics = train(records, model=network, **arguments)
     if as_json:
         print_json(metrics)
     else:
@@ -129,11 +131,9 @@ def evaluate(model: str, records: Path, as_json: bool, **arguments: Any) -> None
     parksight pklot evaluate runs/pucpr tfrecords/pklot
     """
     from pklot_tf.classifier import Classifier
-
-    classifier, opened = Classifier.load(model), Records.open(records, TASK)
     from pklot_tf.evaluation import evaluate
 
-    result = evaluate(classifier, opened, **arguments)
+    result = evaluate(Classifier.load(model), Records.open(records, TASK), **arguments)
     if as_json:
         print_json(result)
         return
@@ -159,9 +159,20 @@ def evaluate(model: str, records: Path, as_json: bool, **arguments: Any) -> None
 @options.out_run
 @options.guard
 @click.option("--epochs", type=COUNT, default=FINE_TUNING_EPOCHS, help="Epochs.")
+@options.network_of_run
 @options.seed
+@options.deterministic
 @options.as_json
-def finetune(run: str, records: Path, guard: bool, as_json: bool, **arguments: Any) -> None:
+def finetune(
+    run: str,
+    records: Path,
+    guard: bool,
+    epochs: int,
+    seed: int,
+    deterministic: bool,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
     """Fine-tune a run on a few samples of another camera.
 
     \b
@@ -172,8 +183,10 @@ def finetune(run: str, records: Path, guard: bool, as_json: bool, **arguments: A
 
     base, opened = model_location(run, BUNDLED_RUN), Records.open(records, TASK)
     from pklot_tf.paper.finetuning import finetune
+    from pklot_tf.paper.recipe import PaperRecipe
 
-    result = finetune(base, opened, guarded=guard, **arguments)
+    recipe = PaperRecipe(epochs, seed=seed, deterministic=deterministic)
+    result = finetune(base, opened, recipe=recipe, guarded=guard, **arguments)
     if as_json:
         print_json(result)
         return

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import tempfile
 import warnings
 import zipfile
@@ -16,9 +17,10 @@ import numpy as np
 from parksight_core.arrays import Array
 from parksight_core.cards import Card
 from parksight_core.console import native_output_hidden
-from parksight_core.errors import ParksightError
+from parksight_core.errors import ParksightError, some_of
 from parksight_core.files import atomic, check_size, write_bytes, write_json
 from parksight_core.learning.backend import keras, tf
+from parksight_core.learning.networks import Network
 from parksight_core.limits import MAX_MODEL_BYTES
 from parksight_core.litert import CARD_FILE, read_model, with_card
 from parksight_core.runs import (
@@ -38,14 +40,23 @@ def _quiet() -> Iterator[None]:
         yield
 
 
-def load_keras(run: Path) -> Any:
+def load_keras(run: Path, network: Network | None = None) -> Any:
+    """A run's own code is never run. A network with layers of its own is built from its file."""
     finished_run(run)
-    path = run / KERAS_FILE
+    path, model = run / KERAS_FILE, network() if network else None
     try:
         check_size(path, MAX_MODEL_BYTES)
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
+        if model is None:
+            return keras.saving.load_model(path, compile=False, safe_mode=True)
+        model.load_weights(path)
     except Exception as error:  # Keras, h5py and zipfile each have their own kinds
-        raise ParksightError(f"{path}: the model is missing, damaged or holds code") from error
+        if network:
+            raise ParksightError(f"{path}: missing, damaged, or not of {network}") from error
+        raise ParksightError(
+            f"{path}: the model is missing, damaged or holds code",
+            on_command_line="if it has layers of your own, give their file with --network",
+        ) from error
+    return model
 
 
 def save_keras(model: Any, path: Path) -> None:
@@ -76,7 +87,12 @@ def to_litert(model: Any, card: Card, calibration: Array | None = None) -> bytes
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
             converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
             converter.inference_input_type = tf.uint8
-        flatbuffer = converter.convert()
+        try:
+            flatbuffer = converter.convert()
+        except Exception as error:  # the converter's own class is not public
+            operators = sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error))))
+            cause = f"it has no {some_of(operators)}" if operators else str(error)[:300]
+            raise ParksightError(f"LiteRT cannot run this network: {cause}") from error
     return with_card(flatbuffer, replace(card, int8=int8))
 
 
@@ -98,22 +114,25 @@ def _calibration(run: Path, card: Card) -> Array:
         raise ParksightError(f"{path}: missing or damaged, and --int8 needs it") from error
 
 
-def export_litert(run: Path, card: Card, out: Path, int8: bool = False) -> None:
+def export_litert(
+    run: Path, card: Card, out: Path, int8: bool = False, network: Network | None = None
+) -> None:
     if out.is_dir():
         raise ParksightError(f"{out}: is a folder; give a file name that ends in .tflite")
-    model = load_keras(run)
     if int8 == card.int8:
         content = read_model(run / LITERT_FILE)[0]
     else:
-        content = to_litert(model, card, _calibration(run, card) if int8 else None)
+        content = to_litert(
+            load_keras(run, network), card, _calibration(run, card) if int8 else None
+        )
     write_bytes(out, content)
 
 
-def export_saved_model(run: Path, card: Card, out: Path) -> None:
+def export_saved_model(run: Path, card: Card, out: Path, network: Network | None = None) -> None:
     replaceable = out.is_dir() and ((out / "saved_model.pb").exists() or not any(out.iterdir()))
     if out.exists() and not replaceable:
         raise ParksightError(f"{out}: exists and is not a SavedModel; choose another --out")
-    model = load_keras(run)
+    model = load_keras(run, network)
     archive = keras.export.ExportArchive()
     archive.track(model)
     archive.add_endpoint(

@@ -1,52 +1,37 @@
 """The training loop: many steps in one graph, resumable at every epoch."""
 
-import json
 import math
-import os
-import zipfile
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from parksight_core.arrays import Array
-from parksight_core.console import core_count, log, progress_bar
+from parksight_core.console import log, progress_bar
 from parksight_core.errors import ParksightError
-from parksight_core.files import atomic
+from parksight_core.learning import checkpoints
 from parksight_core.learning.backend import keras, tf
-from parksight_core.learning.shards import untuned
+from parksight_core.learning.checkpoints import History
+from parksight_core.learning.devices import has_gpu, strategy
+from parksight_core.learning.streaming import map_in_numpy, untuned
 from parksight_core.learning.summaries import logging_to
 from parksight_core.runs import CHECKPOINT_FILE
 
-History = list[dict[str, float]]
 Loss = Callable[[Any, Any], Any]
 """From targets and outputs to one loss for each example."""
 
-
-@cache
-def strategy() -> Any:
-    """Mirrors over several GPUs, or over CPUs that were split into logical devices."""
-    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-    if len(devices) > 1:
-        return tf.distribute.MirroredStrategy([device.name for device in devices])
-    return tf.distribute.get_strategy()
+_PREFETCH = 2
 
 
-def seed_everything(seed: int) -> None:
+def seed_everything(seed: int, deterministic: bool = True) -> None:
+    """A CPU always repeats itself; a GPU does only with `deterministic`, which slows it."""
     keras.utils.set_random_seed(seed)
-    if tf.config.list_logical_devices("GPU"):
+    if deterministic and has_gpu():
         tf.config.experimental.enable_op_determinism()
-
-
-def share_cores(lanes: int) -> None:
-    """Divide the cores among lanes, unless TensorFlow has started or been given a thread count."""
-    if "TF_NUM_INTRAOP_THREADS" not in os.environ:
-        with suppress(RuntimeError):
-            tf.config.threading.set_intra_op_parallelism_threads(max(core_count() // lanes, 1))
 
 
 def predictor(model: Any, lanes: int = 1, batch: int = 128) -> Callable[[Array], Array]:
@@ -80,9 +65,11 @@ class Trainer:
     ) -> None:
         self.model, self.optimizer = model, optimizer
         self._loss, self._training, self._lanes = loss, not frozen_statistics, lanes
-        self._strategy = tf.distribute.get_strategy()
+        self._strategy = strategy()
+        self.seconds = 0.0
         optimizer.build(model.trainable_variables)
         self._steps = tf.function(self._all_steps, reduce_retracing=True)
+        self._one_step = tf.function(self._step_everywhere, reduce_retracing=True)
 
     @property
     def variables(self) -> list[Any]:
@@ -105,23 +92,42 @@ class Trainer:
         self.optimizer.apply(tape.gradient(total, weights), weights)
         return loss / replicas
 
+    def _step_everywhere(self, batch: Any) -> Any:
+        return self._strategy.reduce("SUM", self._strategy.run(self._step, batch), axis=None)
+
     def _all_steps(self, batches: Any) -> Any:
         total, count = 0.0, 0.0
         for batch in batches:
-            total += self._strategy.reduce("SUM", self._strategy.run(self._step, batch), axis=None)
+            total += self._step_everywhere(batch)
             count += 1.0
         return total / count
 
-    def train(self, batches: Any) -> float:
-        """Take a step on every (pictures, targets) batch of a dataset; give the mean loss."""
+    def _reported_steps(self, batches: Any, hooks: Any) -> float:
+        losses: list[float] = []
+        for step, batch in enumerate(batches):
+            hooks.on_train_batch_begin(step)
+            losses.append(float(self._one_step(batch)))
+            hooks.on_train_batch_end(step, {"loss": sum(losses) / len(losses)})
+            if self.model.stop_training:
+                break
+        return sum(losses) / len(losses)
+
+    def _prefetched(self, batches: Any) -> Any:
         batches = untuned(batches)
-        if self._strategy.num_replicas_in_sync > 1:
-            batches = self._strategy.experimental_distribute_dataset(batches.prefetch(2))
-        elif tf.config.list_logical_devices("GPU"):
-            batches = batches.apply(tf.data.experimental.prefetch_to_device("/GPU:0"))
-        else:
-            batches = batches.prefetch(2)
-        loss = float(self._steps(iter(batches)))
+        if self._strategy is not tf.distribute.get_strategy():
+            return self._strategy.experimental_distribute_dataset(batches.prefetch(_PREFETCH))
+        if has_gpu():
+            return batches.apply(tf.data.experimental.prefetch_to_device("/GPU:0", _PREFETCH))
+        return batches.prefetch(_PREFETCH)
+
+    def train(self, batches: Any, hooks: Any = None) -> float:
+        """Take a step on every (pictures, targets) batch of a dataset; give the mean loss.
+
+        Keras callbacks in `hooks` hear of each step, at the cost of a graph call for each.
+        """
+        started, iterator = time.monotonic(), iter(self._prefetched(batches))
+        loss = self._reported_steps(iterator, hooks) if hooks else float(self._steps(iterator))
+        self.seconds += time.monotonic() - started
         if not math.isfinite(loss):
             raise ParksightError("training diverged: the loss is no longer a number")
         return loss
@@ -129,18 +135,9 @@ class Trainer:
 
 def generated_batches(make: Callable[[int], tuple[Array, Array]], steps: range) -> Any:
     """A dataset of `make(step)`, for augmentation that is done in OpenCV."""
-    samples = make(steps.start)
-
-    def batch(step: Any) -> tuple[Any, ...]:
-        tensors = tf.numpy_function(lambda s: make(int(s)), [step], [s.dtype for s in samples])
-        return tuple(tf.ensure_shape(t, s.shape) for t, s in zip(tensors, samples, strict=True))
-
-    return tf.data.Dataset.range(steps.start, steps.stop).map(batch, num_parallel_calls=2)
-
-
-def assign(variables: Sequence[Any], values: Sequence[Array]) -> None:
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)
+    specs = [tf.TensorSpec(sample.shape, sample.dtype) for sample in make(steps.start)]
+    numbers = tf.data.Dataset.range(steps.start, steps.stop)
+    return map_in_numpy(numbers, lambda step: make(int(step)), specs)
 
 
 def fit(
@@ -149,61 +146,51 @@ def fit(
     epochs: int,
     batches: Callable[[int], Any],
     validate: Callable[[], dict[str, float]],
-    badness: Callable[[dict[str, float]], float] | None = None,
-    patience: float = math.inf,
-    rate: Callable[[History], float | None] | None = None,
+    callbacks: Sequence[Any] = (),
 ) -> History:
     """Train, or go on from the checkpoint in `folder`.
 
     `batches(epoch)` must depend on nothing but the epoch, so that resuming changes no result.
-    The model ends with the weights of least `badness`, if that is given. `rate` sets each
-    epoch's learning rate, or ends training with None.
     """
-    checkpoint = folder / CHECKPOINT_FILE
-    history, best = _restore(checkpoint, trainer) if checkpoint.exists() else ([], [])
-
-    def epochs_since_best() -> int:
-        scores = [badness(entry) for entry in history] if badness else []
-        return len(scores) - 1 - int(np.argmin(scores)) if scores else 0
-
-    with (
-        logging_to(folder),
-        progress_bar("Training", epochs, "epochs", initial=len(history)) as bar,
-    ):
-        while len(history) < epochs and epochs_since_best() < patience:
-            if rate:
-                if (next_rate := rate(history)) is None:
-                    break
-                trainer.optimizer.learning_rate = next_rate
-            entry = {"rate": float(trainer.optimizer.learning_rate.numpy())}
-            entry |= {"loss": trainer.train(batches(len(history)))} | validate()
-            history.append(entry)
-            if badness and epochs_since_best() == 0:
-                best = trainer.model.get_weights()
-            _save(checkpoint, trainer, history, best)
-            for name, value in entry.items():
-                tf.summary.scalar(name, value, step=len(history))
-            tf.summary.flush()
-            bar.set_postfix(entry, refresh=False)
-            bar.update()
-    if best:
-        trainer.model.set_weights(best)
+    model, checkpoint = trainer.model, folder / CHECKPOINT_FILE
+    hooks = keras.callbacks.CallbackList(list(callbacks), model=model, epochs=epochs, verbose=0)
+    step_hooks = hooks if any(map(_follows_steps, callbacks)) else None
+    with _optimizer_attached(trainer), logging_to(folder):
+        model.stop_training = False
+        hooks.on_train_begin()
+        history: History = []
+        if checkpoint.exists():
+            history, trainer.seconds = checkpoints.restore(checkpoint, trainer.variables, callbacks)
+            log.info("Resuming after epoch %d", len(history))
+        with progress_bar("Training", epochs, "epochs", initial=len(history)) as bar:
+            while (epoch := len(history)) < epochs and not model.stop_training:
+                hooks.on_epoch_begin(epoch)
+                entry = {"rate": float(trainer.optimizer.learning_rate.numpy())}
+                entry |= {"loss": trainer.train(batches(epoch), step_hooks)} | validate()
+                history.append(entry)
+                hooks.on_epoch_end(epoch, checkpoints.keras_logs(entry))
+                checkpoints.save(checkpoint, trainer.variables, callbacks, history, trainer.seconds)
+                for name, value in entry.items():
+                    tf.summary.scalar(name, value, step=len(history))
+                tf.summary.flush()
+                bar.set_postfix(entry, refresh=False)
+                bar.update()
+        hooks.on_train_end(checkpoints.keras_logs(history[-1]))
     return history
 
 
-def _save(path: Path, trainer: Trainer, history: History, best: list[Array]) -> None:
-    values = [variable.numpy() for variable in trainer.variables]
-    with atomic(path) as scratch:
-        np.savez(scratch, *values, *best, history=json.dumps(history))
-
-
-def _restore(path: Path, trainer: Trainer) -> tuple[History, list[Array]]:
+@contextmanager
+def _optimizer_attached(trainer: Trainer) -> Iterator[None]:
+    """Callbacks look for it on the model. Left there, it would be saved with the weights."""
+    earlier = getattr(trainer.model, "optimizer", None)
+    trainer.model.optimizer = trainer.optimizer
     try:
-        with np.load(path) as saved:
-            history = json.loads(str(saved["history"]))
-            values = [saved[f"arr_{index}"] for index in range(len(saved) - 1)]
-        assign(trainer.variables, values[: len(trainer.variables)])
-    except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
-        raise ParksightError(f"{path}: checkpoint damaged; delete it to start again") from error
-    log.info("Resuming after epoch %d", len(history))
-    return history, values[len(trainer.variables) :]
+        yield
+    finally:
+        trainer.model.optimizer = earlier
+
+
+def _follows_steps(callback: Any) -> bool:
+    hooks = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+    unused = [getattr(keras.callbacks.Callback, hook) for hook in hooks]
+    return any(getattr(getattr(callback, h), "__func__", None) not in unused for h in hooks)

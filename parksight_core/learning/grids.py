@@ -2,24 +2,30 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from parksight_core.console import log, progress_bar
-from parksight_core.files import atomic, exclusive, fingerprint, read_json, write_json
+from parksight_core.files import atomic, exclusive, file_digest, fingerprint, read_json, write_json
 from parksight_core.learning.workers import run_jobs
 from parksight_core.tables import write_table
 
-Row = dict[str, Any]
-_RECIPES_REVISION = 1  # raise it when a code change alters results, so that no old cell is reused
+Result = dict[str, Any]
+
+
+def code_digest(*modules: str) -> str:
+    """For a cell's inputs: it changes whenever one of these modules is edited."""
+    specs = map(find_spec, modules)
+    return fingerprint([file_digest(Path(spec.origin)) for spec in specs if spec and spec.origin])
 
 
 @dataclass(frozen=True)
 class Cell:
     """One job. Its `settings` give its seed, and with `inputs` they give its identity.
 
-    `inputs` is all else that the result rests on, such as the records' fingerprints. `places`
-    are paths that the job needs; moving them changes nothing. `cost` is for the time left.
+    `inputs` is all else that the result rests on, such as the records, network and recipe.
+    `places` are paths that the job needs; moving them changes nothing. `cost` is for the time left.
     """
 
     name: str
@@ -34,7 +40,7 @@ class Cell:
 
     @property
     def key(self) -> str:
-        return fingerprint(self.settings, self.inputs, _RECIPES_REVISION)
+        return fingerprint(self.settings, self.inputs)
 
 
 @dataclass
@@ -60,7 +66,9 @@ class Grid:
         if not self.dry_run:
             self._file(cell).unlink(missing_ok=True)
 
-    def run(self, work: Callable[[Cell], Row], cells: Sequence[Cell]) -> list[tuple[Cell, Row]]:
+    def run(
+        self, work: Callable[[Cell], Result], cells: Sequence[Cell]
+    ) -> list[tuple[Cell, Result]]:
         """Do the cells that are not done; give every finished one's result, in the order given."""
         waiting = {cell.key: cell for cell in cells if not self._file(cell).exists()}
         self.planned += [
@@ -86,7 +94,7 @@ class Grid:
         return [(cell, read_json(self._file(cell))) for cell in cells if self._file(cell).exists()]
 
     def save_rows(
-        self, rows: Sequence[Row], settings: Sequence[str], measures: Sequence[str]
+        self, rows: Sequence[Result], settings: Sequence[str], measures: Sequence[str]
     ) -> None:
         """Write results.csv, and the same rows for TensorBoard's HParams tab."""
         columns = [*settings, *measures]
@@ -99,26 +107,17 @@ class Grid:
                     _log_trial(scratch, {name: row.get(name) for name in settings}, values)
 
 
-def _log_trial(folder: Path, settings: Row, values: Mapping[str, float]) -> None:
-    """From TensorBoard's own messages: its `hparams` helper would import TensorFlow."""
-    from google.protobuf.struct_pb2 import Struct
+def _log_trial(folder: Path, settings: Result, values: Mapping[str, float]) -> None:
+    # `hparams.api` gives the same function, but imports TensorFlow for its Keras callback.
     from tensorboard.compat.proto.event_pb2 import Event
-    from tensorboard.plugins.hparams import metadata, plugin_data_pb2
+    from tensorboard.plugins.hparams.summary_v2 import hparams_pb
     from tensorboard.summary.writer.record_writer import RecordWriter
 
-    name, fields = fingerprint(settings), Struct()
-    fields.update(settings)
-    start = plugin_data_pb2.SessionStartInfo(group_name=name, hparams=fields.fields)
-    plugin_data = plugin_data_pb2.HParamsPluginData(session_start_info=start)
-    event = Event()
-    entry = event.summary.value.add(tag=metadata.SESSION_START_INFO_TAG)
-    entry.metadata.ParseFromString(
-        metadata.create_summary_metadata(plugin_data).SerializeToString()
-    )
-    entry.tensor.dtype = 1  # a float tensor with no values, as the plugin expects
+    name = fingerprint(settings)
+    summary = hparams_pb({k: v for k, v in settings.items() if v is not None}, trial_id=name)
     for tag, value in values.items():
-        event.summary.value.add(tag=tag, simple_value=value)
+        summary.value.add(tag=tag, simple_value=value)
     (folder / name).mkdir(exist_ok=True)
     with (folder / name / "events.out.tfevents.0.parksight").open("wb") as file:
-        for message in (Event(file_version="brain.Event:2"), event):
-            RecordWriter(file).write(message.SerializeToString())
+        for event in (Event(file_version="brain.Event:2"), Event(summary=summary)):
+            RecordWriter(file).write(event.SerializeToString())

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from parksight_core.console import core_count
 from parksight_core.errors import ParksightError, require_extra
+from parksight_core.process import configure_own_process
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -18,7 +19,12 @@ _ONE_THREAD = dict.fromkeys(
     ["TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"],
     "1",
 )
+_WORKER = "PARKSIGHT_WORKER"
 _one_job_at_a_time = threading.Lock()
+
+
+def is_worker() -> bool:
+    return _WORKER in os.environ
 
 
 def run_jobs(
@@ -36,7 +42,9 @@ def run_jobs(
 def _run(work: Callable[[Job], Result], job: Job) -> Result:
     import cv2
 
-    os.environ.update(_ONE_THREAD)
+    if not is_worker():
+        os.environ.update(_ONE_THREAD | {_WORKER: "1"})
+        configure_own_process()
     cv2.setNumThreads(1)
     with _one_job_at_a_time:  # Keras's seeds and our cached models belong to the whole process
         return work(job)

@@ -7,18 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from parksight_core.console import log
-from parksight_core.crops import CropRule
 from parksight_core.errors import ParksightError
 from parksight_core.files import file_digest
-from parksight_core.learning.grids import Cell, Grid, Row
+from parksight_core.learning.grids import Cell, Grid, Result, code_digest
+from parksight_core.learning.networks import Network
 from parksight_core.learning.records import Records
 from parksight_core.runs import LITERT_FILE, finished_run, is_finished
-from pklot_tf import ANNOTATIONS, MAX_EPOCHS
+from pklot_tf import ANNOTATIONS, FINE_TUNING_EPOCHS
 from pklot_tf.classifier import Classifier
 from pklot_tf.paper import reports
-from pklot_tf.records.splits import held_out_split, sample_count
+from pklot_tf.paper.recipe import PaperRecipe
+from pklot_tf.records.splits import cameras_with, held_out_split, sample_count
 
 _TEST_CROPS_PER_TRAINED = 3  # what costs the same, for the time left
+_TRAINING_CODE = (
+    "parksight_core.learning.fitting",
+    "pklot_tf.paper.finetuning",
+    "pklot_tf.paper.network",
+    "pklot_tf.paper.training",
+    "pklot_tf.paper.tuning",
+    "pklot_tf.records.pipeline",
+)
 
 
 @dataclass(frozen=True)
@@ -28,18 +37,18 @@ class Base:
     name: str
     run: Path
     identity: str
-    rule: CropRule
+    annotation: str
     cameras: list[str]
 
 
 # Workers call these two, so that the process which only plans never imports TensorFlow.
-def _train(cell: Cell) -> Row:
+def _train(cell: Cell) -> Result:
     from pklot_tf.paper.jobs import train_cell
 
     return train_cell(cell)
 
 
-def _tune(cell: Cell) -> Row:
+def _tune(cell: Cell) -> Result:
     from pklot_tf.paper.jobs import tune_cell
 
     return tune_cell(cell)
@@ -53,19 +62,27 @@ def _fingerprints(records: Records, cameras: Sequence[str]) -> dict[str, str]:
     return {camera: records.group(camera).fingerprint for camera in cameras}
 
 
+def _code(network: Network | None) -> list[str]:
+    """What tells whether the network, or how it is trained, has been edited."""
+    if network is None:
+        return [code_digest(*_TRAINING_CODE)]
+    from pklot_tf.paper.network import crop_size
+
+    crop_size(network())  # a wrong network is refused once, and not in every cell
+    return [code_digest(*_TRAINING_CODE), network.identity()]
+
+
 def _train_bases(
     grid: Grid,
     records: Records,
     sources: Sequence[str],
     annotations: Sequence[str],
     augments: Sequence[bool],
-    epochs: int,
-    seed: int,
-) -> tuple[list[Cell], list[tuple[Cell, Row]]]:
+    recipe: PaperRecipe,
+    network: Network | None,
+) -> tuple[list[Cell], list[tuple[Cell, Result]]]:
     """The cells, and the results of those that are finished."""
-    sources = sources or [c for c in records.groups if sample_count(records, c, "train")]
-    if not sources:
-        raise ParksightError(f"{records.folder}: no camera has training samples")
+    sources, code = cameras_with(records, "train", sources), _code(network)
     stored = [a for a in ANNOTATIONS if any(a in records.group(c).views for c in sources)]
     cells = []
     for annotation, source, augment in product(annotations or stored, sources, augments):
@@ -76,28 +93,34 @@ def _train_bases(
         ]
         settings = {"annotation": annotation, "source": source, "augment": augment}
         cell = Cell(
-            f"{annotation}-{source}{'-augmented' * augment}",
-            settings | {"epochs": epochs, "seed": seed},
-            {"records": _fingerprints(records, [source, *tested]), "tested": tested},
+            f"{annotation}-{source}-augmented" if augment else f"{annotation}-{source}",
+            settings | {"epochs": recipe.epochs, "seed": recipe.seed},
+            {
+                "records": _fingerprints(records, [source, *tested]),
+                "tested": tested,
+                "recipe": asdict(replace(recipe, augment=augment)),
+                "code": code,
+            },
             {},
             cost=sample_count(records, source, "train"),
         )
         run = grid.run_folder(cell)
         if not is_finished(run):
             grid.forget(cell)
-        cells.append(replace(cell, places={"records": str(records.folder), "run": str(run)}))
+        places = {"records": str(records.folder), "run": str(run), "network": network}
+        cells.append(replace(cell, places=places))
     return cells, grid.run(_train, cells)
 
 
 def run_matrix(
     grid: Grid,
     records: Records,
+    recipe: PaperRecipe,
     sources: Sequence[str] = (),
     annotations: Sequence[str] = (),
-    epochs: int = MAX_EPOCHS,
-    seed: int = 0,
-) -> list[Row]:
-    _, results = _train_bases(grid, records, sources, annotations, (False, True), epochs, seed)
+    network: Network | None = None,
+) -> list[Result]:
+    _, results = _train_bases(grid, records, sources, annotations, (False, True), recipe, network)
     rows = [
         {**cell.settings, "target": target, **test}
         for cell, result in results
@@ -106,7 +129,7 @@ def run_matrix(
     if not grid.dry_run:
         measures = ("accuracy", "balanced_accuracy", "auc", "samples")
         grid.save_rows(rows, ("annotation", "source", "augment", "target"), measures)
-        reports.matrix_report(grid, records, rows)
+        reports.matrix_report(grid, records, rows, network)
     return rows
 
 
@@ -117,7 +140,9 @@ def _given_bases(runs: Sequence[Path]) -> list[Base]:
         model = Classifier.load(run)
         name = run.name if sum(other.name == run.name for other in runs) < 2 else str(run)
         bases.append(
-            Base(name, run, file_digest(run / LITERT_FILE), model.rule, model.card.cameras)
+            Base(
+                name, run, file_digest(run / LITERT_FILE), model.rule.annotation, model.card.cameras
+            )
         )
     return bases
 
@@ -129,7 +154,7 @@ def _trained_bases(grid: Grid, records: Records, **choice: Any) -> list[Base]:
             c.name,
             grid.run_folder(c),
             c.key,
-            CropRule(c.settings["annotation"]),
+            c.settings["annotation"],
             [c.settings["source"]],
         )
         for c in (cells if grid.dry_run else [cell for cell, _ in results])
@@ -137,29 +162,39 @@ def _trained_bases(grid: Grid, records: Records, **choice: Any) -> list[Base]:
 
 
 def _tuning_cell(
-    records: Records, base: Base, target: str, methods: list[str], draw: Mapping[str, int]
+    records: Records,
+    base: Base,
+    target: str,
+    draw: Mapping[str, int],
+    shared: Mapping[str, Any],
+    network: Network | None,
 ) -> Cell:
     sources = [c for c in base.cameras if c in records.groups and _test_count(records, c)]
     tested = sum(_test_count(records, camera) for camera in (target, *sources))
-    settings = {"annotation": base.rule.annotation, "source": "+".join(base.cameras)}
+    settings = {"annotation": base.annotation, "source": "+".join(base.cameras)}
     return Cell(
         f"{base.name} to {target}, N={draw['samples']}, run {draw['run']}",
         {**settings, "target": target, **draw},
         {
             "base": base.identity,
-            "crop": asdict(base.rule),
             "sources": sources,
-            "methods": methods,
+            **shared,
             "records": _fingerprints(records, [target, *sources]),
         },
-        {"records": str(records.folder), "base": str(base.run), "base_name": base.name},
-        cost=5 * draw["samples"] + len(methods) * tested // _TEST_CROPS_PER_TRAINED,
+        {
+            "records": str(records.folder),
+            "base": str(base.run),
+            "base_name": base.name,
+            "network": network,
+        },
+        cost=5 * draw["samples"] + len(shared["methods"]) * tested // _TEST_CROPS_PER_TRAINED,
     )
 
 
 def run_grid(
     grid: Grid,
     records: Records,
+    recipe: PaperRecipe,
     runs_given: Sequence[Path],
     targets: Sequence[str],
     sizes: Sequence[int],
@@ -167,16 +202,17 @@ def run_grid(
     guard: bool = False,
     sources: Sequence[str] = (),
     annotations: Sequence[str] = (),
-    epochs: int = MAX_EPOCHS,
-    seed: int = 0,
-) -> list[Row]:
+    network: Network | None = None,
+) -> list[Result]:
     for target in targets:
         if not _test_count(records, target):
             raise ParksightError(f"{records.folder}: {target} has no test samples")
     bases = _given_bases(runs_given) or _trained_bases(
-        grid, records, sources=sources, annotations=annotations, epochs=epochs, seed=seed
+        grid, records, sources=sources, annotations=annotations, recipe=recipe, network=network
     )
     methods = ["paper", "guarded"] if guard else ["paper"]
+    tuning = replace(recipe, epochs=FINE_TUNING_EPOCHS)
+    shared = {"methods": methods, "recipe": asdict(tuning), "code": _code(network)}
     cells, rows = [], []
     for base, target in product(bases, dict.fromkeys(targets or records.groups)):
         if target in base.cameras or not _test_count(records, target):
@@ -184,9 +220,10 @@ def run_grid(
         available = sample_count(records, target, "train")
         for size in sorted({0, *sizes}):
             draws = [
-                {"samples": size, "run": run, "seed": seed} for run in range(runs if size else 1)
+                {"samples": size, "run": run, "seed": recipe.seed}
+                for run in range(runs if size else 1)
             ]
-            planned = [_tuning_cell(records, base, target, methods, draw) for draw in draws]
+            planned = [_tuning_cell(records, base, target, draw, shared, network) for draw in draws]
             if size <= available:
                 cells += planned
             else:
@@ -216,5 +253,5 @@ def run_grid(
             ("base", "annotation", "source", "target", "method", "samples", "run"),
             ("target_accuracy", "target_balanced_accuracy", "source_accuracy", "status"),
         )
-        reports.grid_report(grid, records, rows)
+        reports.grid_report(grid, records, rows, network)
     return rows

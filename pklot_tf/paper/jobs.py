@@ -1,96 +1,122 @@
 """What a worker does for one cell of the occupancy experiments."""
 
-import time
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from parksight_core.arrays import Array
 from parksight_core.crops import CropRule
 from parksight_core.images import encode_image
-from parksight_core.learning.grids import Cell, Row
+from parksight_core.learning.grids import Cell, Result
+from parksight_core.learning.networks import Network
 from parksight_core.learning.records import Records
 from parksight_core.report import data_url
-from parksight_core.runs import is_finished
+from parksight_core.runs import finished_run, is_finished
 from pklot_tf import STATES, TASK, scores
 from pklot_tf.classifier import Classifier
-from pklot_tf.paper.finetuning import draw, paper_tuner, tune_on
+from pklot_tf.paper.finetuning import draw, load_tuner, tune_on
+from pklot_tf.paper.recipe import PaperRecipe
 from pklot_tf.paper.training import train
 from pklot_tf.paper.tuning import Tuner
-from pklot_tf.records.reading import Samples, load_samples
-from pklot_tf.records.splits import held_out_split
+from pklot_tf.records.reading import Samples, pick, stream_samples
+from pklot_tf.records.splits import held_out_split, sample_count
 
 _MISTAKES_SHOWN = 4
+_MOST_CACHED_BYTES = 24 << 20
 
 
 @lru_cache(maxsize=4)
-def _parsed(folder: str, camera: str, _fingerprint: str, split: str, rule: CropRule) -> Samples:
-    records = Records.open(folder, TASK)
-    return load_samples(records, camera, split or held_out_split(records, camera), rule)
+def _cached(folder: str, camera: str, _identity: str, split: str, rule: CropRule) -> list[Samples]:
+    return list(stream_samples(Records.open(folder, TASK), camera, split, rule))
 
 
-def _samples(cell: Cell, camera: str, rule: CropRule, split: str = "") -> Samples:
-    """Cells come in runs over the same cameras, so a worker parses each split once."""
-    return _parsed(cell.places["records"], camera, cell.inputs["records"][camera], split, rule)
+def _stream(records: Records, camera: str, rule: CropRule, split: str = "") -> Iterable[Samples]:
+    """Cells come in runs over the same cameras, so a worker keeps the splits that are small."""
+    split = split or held_out_split(records, camera)
+    if sample_count(records, camera, split) * 3 * rule.size**2 > _MOST_CACHED_BYTES:
+        return stream_samples(records, camera, split, rule)
+    return _cached(str(records.folder), camera, records.group(camera).fingerprint, split, rule)
 
 
 @lru_cache(maxsize=1)
-def _tuner(run: str, _identity: str) -> Tuner:
-    return paper_tuner(Path(run))
+def _tuner(run: str, _identity: str, recipe: PaperRecipe, network: Network | None) -> Tuner:
+    return load_tuner(Path(run), recipe, network)
 
 
-def _worst_mistakes(samples: Samples, probabilities: np.ndarray) -> list[dict[str, str]]:
-    wrongness = np.abs(probabilities - samples.labels)
-    return [
-        {
-            "url": data_url(encode_image(samples.crops[row], ".png")),
-            "caption": f"{STATES[samples.labels[row]]}, but {wrongness[row]:.1%} sure it is not: "
-            f"{samples.frame[row].decode()}, space {samples.space[row].decode()}",
-        }
-        for row in np.argsort(-wrongness, kind="stable")[:_MISTAKES_SHOWN]
-        if wrongness[row] > 0.5
+def _caption(sample: Samples, wrongness: float) -> str:
+    return (
+        f"{STATES[sample.labels[0]]}, but {wrongness:.1%} sure it is not: "
+        f"{sample.frame[0].decode()}, space {sample.space[0].decode()}"
+    )
+
+
+def _test(predict: Callable[[Array], Array], parts: Iterable[Samples]) -> Result:
+    """The scores of a model that gives P(occupied), and pictures of its worst mistakes."""
+    answers, worst = [], list[tuple[float, Samples]]()
+    for part in parts:
+        probabilities = predict(part.crops)
+        answers.append((part.labels, probabilities))
+        wrongness = np.abs(probabilities - part.labels)
+        rows = np.argsort(-wrongness, kind="stable")[:_MISTAKES_SHOWN]
+        worst += [(wrongness[row], part[np.array([row])]) for row in rows if wrongness[row] > 0.5]
+        worst = sorted(worst, key=lambda mistake: -mistake[0])[:_MISTAKES_SHOWN]
+    mistakes = [
+        {"url": data_url(encode_image(sample.crops[0], ".png")), "caption": _caption(sample, by)}
+        for by, sample in worst
     ]
+    return scores.score(*map(np.concatenate, zip(*answers, strict=True))) | {"mistakes": mistakes}
 
 
-def train_cell(cell: Cell) -> Row:
+def train_cell(cell: Cell) -> Result:
     """Train a base model, and test it on every camera."""
-    settings, run, started = cell.settings, Path(cell.places["run"]), time.monotonic()
+    records, run = Records.open(cell.places["records"], TASK), Path(cell.places["run"])
     if not is_finished(run):
-        records = Records.open(cell.places["records"], TASK)
-        options = {key: settings[key] for key in ("augment", "epochs")}
-        train(records, [settings["source"]], settings["annotation"], run, seed=cell.seed, **options)
-    classifier, tests = Classifier.load(run, threads=1), {}
-    for camera in cell.inputs["tested"]:
-        samples = _samples(cell, camera, classifier.rule)
-        probabilities = classifier(samples.crops)
-        tests[camera] = scores.score(samples.labels, probabilities)
-        tests[camera]["mistakes"] = _worst_mistakes(samples, probabilities)
-    return {"tests": tests, "seconds": time.monotonic() - started}
+        train(
+            records.folder,
+            run,
+            [cell.settings["source"]],
+            cell.settings["annotation"],
+            model=cell.places["network"],
+            **cell.inputs["recipe"] | {"seed": cell.seed},
+        )
+    classifier = Classifier.load(run, threads=1)
+    tests = {
+        camera: _test(classifier, _stream(records, camera, classifier.rule))
+        for camera in cell.inputs["tested"]
+    }
+    return {"tests": tests, "seconds": finished_run(run)["metrics"]["seconds"]}
 
 
-def tune_cell(cell: Cell) -> Row:
+def tune_cell(cell: Cell) -> Result:
     """Fine-tune once, and test on the target and the source; with no samples, test the base."""
-    settings, rule = cell.settings, CropRule(**cell.inputs["crop"])
-    tuner = _tuner(cell.places["base"], cell.inputs["base"])
-    target = _samples(cell, settings["target"], rule)
-    sources = [_samples(cell, camera, rule) for camera in cell.inputs["sources"]]
+    records, recipe = (
+        Records.open(cell.places["records"], TASK),
+        PaperRecipe(**cell.inputs["recipe"]),
+    )
+    tuner = _tuner(cell.places["base"], cell.inputs["base"], recipe, cell.places["network"])
+    target, count, rule = cell.settings["target"], cell.settings["samples"], tuner.card.crop
 
-    def test() -> Row:
-        probabilities = tuner.predict(target.crops)[:, 1]
-        result = scores.score(target.labels, probabilities)
-        right = [scores.accuracy(s.labels, tuner.predict(s.crops)[:, 1]) * len(s) for s in sources]
+    def test() -> Result:
+        on_target, *on_sources = (
+            _test(lambda crops: tuner.predict(crops)[:, 1], _stream(records, camera, rule))
+            for camera in (target, *cell.inputs["sources"])
+        )
+        right = sum(np.trace(result["confusion"]) for result in on_sources)
+        tested = sum(result["samples"] for result in on_sources)
         return {
-            "target_accuracy": result["accuracy"],
-            "target_balanced_accuracy": result["balanced_accuracy"],
-            "source_accuracy": sum(right) / sum(map(len, sources)) if sources else None,
-            "mistakes": [] if settings["samples"] else _worst_mistakes(target, probabilities),
+            "target_accuracy": on_target["accuracy"],
+            "target_balanced_accuracy": on_target["balanced_accuracy"],
+            "source_accuracy": right / tested if tested else None,
+            "mistakes": [] if count else on_target["mistakes"],
         }
 
-    if not settings["samples"]:
+    if not count:
         tuner.model.set_weights(tuner.base)
         return dict.fromkeys(cell.inputs["methods"], test())
-    pool = _samples(cell, settings["target"], rule, "train")
-    tune_on(tuner, pool[draw(len(pool), settings["samples"], cell.seed)], cell.seed)
+    positions = draw(sample_count(records, target, "train"), count, cell.seed)
+    tune_on(tuner, pick(_stream(records, target, rule, "train"), positions), recipe, cell.seed)
     results = {"paper": test()}
     if "guarded" in cell.inputs["methods"]:
         tuner.guard()

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from parksight_core import charts
-from parksight_core.learning.grids import Grid, Row
+from parksight_core.learning.grids import Grid, Result
+from parksight_core.learning.networks import Network
 from parksight_core.learning.records import Records
 from parksight_core.report import Report, percent
 from pklot_tf.paper import published
@@ -16,7 +17,7 @@ from pklot_tf.paper import published
 _FULL_FRAMES = 12_417
 
 
-def _grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
+def _grouped(rows: Iterable[Result], *keys: str) -> dict[Any, list[Result]]:
     groups = defaultdict(list)
     for row in rows:
         groups[row[keys[0]] if len(keys) == 1 else tuple(row[key] for key in keys)].append(row)
@@ -45,8 +46,11 @@ def describe(records: Records) -> str:
     )
 
 
-def _start(grid: Grid, records: Records, title: str) -> Report:
-    report = Report(grid.out, title, describe(records))
+def _start(grid: Grid, records: Records, title: str, network: Network | None) -> Report:
+    data = describe(records)
+    if network:
+        data += f" Our figures are for the network {network}, and the paper's for its own."
+    report = Report(grid.out, title, data)
     if grid.failed:
         report.table(["Cell", "Error"], list(grid.failed.items()), "Failed, and missing below")
     report.section("Samples (Table I)", "Ours, with the paper's in brackets, before balancing.")
@@ -83,14 +87,14 @@ def _time_chart(report: Report, lines: Mapping[str, Mapping[str, float]]) -> Non
     report.chart("annotation_time", charts.png(figure), "Mean accuracy for each annotation type.")
 
 
-def _mean_by_annotation(rows: Iterable[Row], measure: str) -> dict[str, float]:
+def _mean_by_annotation(rows: Iterable[Result], measure: str) -> dict[str, float]:
     known = (row for row in rows if row[measure] is not None)
     return {
         k: float(np.mean([r[measure] for r in v])) for k, v in _grouped(known, "annotation").items()
     }
 
 
-def _mistakes(report: Report, rows: Iterable[Row]) -> None:
+def _mistakes(report: Report, rows: Iterable[Result]) -> None:
     report.section(
         "Worst mistakes", "The test crops that each model was surest of, and wrong about."
     )
@@ -104,8 +108,10 @@ def _mistakes(report: Report, rows: Iterable[Row]) -> None:
             report.gallery(f"Trained on {source}, {annotation}", pictures)
 
 
-def matrix_report(grid: Grid, records: Records, rows: Sequence[Row]) -> None:
-    report = _start(grid, records, "Annotation types across cameras")
+def matrix_report(
+    grid: Grid, records: Records, rows: Sequence[Result], network: Network | None
+) -> None:
+    report = _start(grid, records, "Annotation types across cameras", network)
     keys = ("annotation", "source", "target", "augment")
     rows = [row | {"published": published.accuracy(*(row[key] for key in keys))} for row in rows]
     report.section("Accuracy (Table III)", "Per cent; ours, with the paper's in brackets.")
@@ -121,7 +127,7 @@ def matrix_report(grid: Grid, records: Records, rows: Sequence[Row]) -> None:
                 for r in tests
             }
             table.append([source, *(cells.get(column, "-") for column in columns)])
-        headings = [f"{target}{', augmented' * augment}" for target, augment in columns]
+        headings = [f"{target}, augmented" if augment else target for target, augment in columns]
         report.table(["Trained on", *headings], table, annotation.title())
     plain = [row for row in rows if not row["augment"]]
     lines = {
@@ -140,7 +146,7 @@ def matrix_report(grid: Grid, records: Records, rows: Sequence[Row]) -> None:
     report.save()
 
 
-def _curves(rows: Sequence[Row], measure: str) -> bytes:
+def _curves(rows: Sequence[Result], measure: str) -> bytes:
     by_base = _grouped(rows, "base")
     colours = dict(zip(_grouped(rows, "target"), charts.COLOURS * len(rows), strict=False))
     figure, panels = charts.panels(len(by_base), 3.7 if len(by_base) > 1 else 6.5, 3.2)
@@ -150,7 +156,7 @@ def _curves(rows: Sequence[Row], measure: str) -> bytes:
             runs = {n: [100 * r[measure] for r in v] for n, v in _grouped(line, "samples").items()}
             x = [sizes.index(size) for size in runs]
             mean, spread = np.array([(np.mean(v), np.std(v)) for v in runs.values()]).T
-            label = charts.plain(f"to {target}") + ", guarded" * (method == "guarded")
+            label = charts.plain(f"to {target}" if method == "paper" else f"to {target}, {method}")
             style = ".-" if method == "paper" else ".--"
             panel.plot(x, mean, style, color=colours[target], label=label)
             panel.fill_between(
@@ -169,8 +175,10 @@ def _curves(rows: Sequence[Row], measure: str) -> bytes:
     return charts.png(figure)
 
 
-def grid_report(grid: Grid, records: Records, rows: Sequence[Row]) -> None:
-    report = _start(grid, records, "Fine-tuning on a new camera")
+def grid_report(
+    grid: Grid, records: Records, rows: Sequence[Result], network: Network | None
+) -> None:
+    report = _start(grid, records, "Fine-tuning on a new camera", network)
     done = [row for row in rows if row["status"] == "done"]
     sizes = sorted(_grouped(rows, "samples"))
     skipped = {

@@ -1,6 +1,7 @@
-"""Train the paper's network with the paper's recipe."""
+"""Train the paper's network, or a researcher's own, with the paper's recipe."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,100 +11,99 @@ from parksight_core import charts
 from parksight_core.arrays import Array
 from parksight_core.crops import Annotation, CropRule
 from parksight_core.drawing import contact_sheet
-from parksight_core.errors import ParksightError
-from parksight_core.learning import fitting, summaries
+from parksight_core.learning import devices, fitting, networks, summaries
 from parksight_core.learning.backend import keras
-from parksight_core.learning.export import save_model
+from parksight_core.learning.export import save_model, to_litert
 from parksight_core.learning.records import Records
-from parksight_core.runs import open_run
-from pklot_tf import MAX_EPOCHS, STATES, scores
+from parksight_core.runs import check_destination, open_run
+from pklot_tf import STATES, TASK, scores
 from pklot_tf.classifier import OccupancyCard
 from pklot_tf.general.augmentation import calibration_crops
-from pklot_tf.paper import network
-from pklot_tf.records.pipeline import epoch_batches
-from pklot_tf.records.reading import Samples, load_samples
+from pklot_tf.paper.network import crop_size, label_loss, three_conv
+from pklot_tf.paper.recipe import PaperRecipe
+from pklot_tf.records.pipeline import CropStream
+from pklot_tf.records.splits import cameras_with
 
-FIRST_RATE, LAST_RATE = 1e-3, 5e-4
-PATIENCE = 5
-_LANES = 2
-
-
-def paper_optimizer() -> Any:
-    return keras.optimizers.SGD(FIRST_RATE, momentum=0.9)
+_LANES = 2  # for the paper's network alone: they would split another's batch statistics
+_VALIDATION_BATCH, _CROPS_SHOWN = 1024, 256
 
 
-def rate_at(epoch: int, epochs: int) -> float:
-    return float(np.interp(epoch, [0, max(epochs - 1, 1)], [FIRST_RATE, LAST_RATE]))
+def paper_optimizer(recipe: PaperRecipe) -> Any:
+    return keras.optimizers.SGD(recipe.first_rate, momentum=recipe.momentum)
 
 
-def balanced_split(labels: Array, seed: int) -> tuple[Array, Array]:
-    """Positions to train and to validate on: equally many of each state, a fifth held out."""
-    rng = np.random.default_rng(seed)
-    counts = np.bincount(labels, minlength=2)
-    if counts.min() < 5:
-        raise ParksightError(
-            "training needs at least 5 samples of each state, but there are "
-            f"{counts[0]} empty and {counts[1]} occupied"
-        )
-    kept = np.stack([rng.permutation(np.flatnonzero(labels == s))[: counts.min()] for s in (0, 1)])
-    held = counts.min() // 5
-    return kept[:, held:].T.ravel(), kept[:, :held].T.ravel()
+def _schedule(recipe: PaperRecipe) -> list[Any]:
+    return [
+        keras.callbacks.LearningRateScheduler(lambda epoch, _: recipe.rate_at(epoch)),
+        keras.callbacks.EarlyStopping(patience=recipe.patience, restore_best_weights=True),
+    ]
+
+
+def _answers(predict: Callable[[Array], Array], batches: Any) -> tuple[Array, Array]:
+    """Every crop's label, and its probability of being occupied."""
+    parts = [(labels.numpy(), predict(crops.numpy())[:, 1]) for crops, labels in batches]
+    labels, probabilities = map(np.concatenate, zip(*parts, strict=True))
+    return labels, probabilities
 
 
 def train(
-    records: Records,
-    cameras: Sequence[str],
-    annotation: Annotation,
-    out: Path,
-    augment: bool = False,
-    epochs: int = MAX_EPOCHS,
-    seed: int = 0,
+    records: str | Path,
+    out: str | Path,
+    cameras: Sequence[str] | None = None,
+    annotation: Annotation = "polygon",
+    *,
+    model: networks.ModelSource | None = None,
+    callbacks: Sequence[Any] = (),
     overwrite: bool = False,
+    **settings: Any,
 ) -> dict[str, Any]:
-    """Train into the run folder `out`, and give the run's metrics."""
-    fitting.share_cores(_LANES)
-    cameras, rule = sorted(set(cameras)), CropRule(annotation)
-    settings = {
+    """Train into the run folder `out`, or resume it, and give the run's metrics.
+
+    `model` is a Keras model or a function that builds one; without it, the paper's. `callbacks`
+    are Keras's, and `settings` are fields of `PaperRecipe`.
+    """
+    recipe, opened, out = PaperRecipe(**settings), Records.open(records, TASK), Path(out)
+    cameras = cameras_with(opened, "train", cameras)
+    check_destination(out, overwrite)
+    lanes = devices.share_cores(_LANES) if model is None else 1
+    source = three_conv if model is None else model
+    fitting.seed_everything(recipe.seed, recipe.deterministic)
+    with devices.strategy().scope():
+        model = networks.build(source)
+        trainer = fitting.Trainer(model, paper_optimizer(recipe), label_loss, lanes=lanes)
+    card = OccupancyCard.of(CropRule(annotation, crop_size(model)), cameras)
+    if source is not three_conv:
+        to_litert(model, card)  # a network that cannot be exported is refused now, not hours later
+    stream = CropStream.open(opened, cameras, "train", card.crop)
+    training, validation = stream.balanced_split(recipe.seed)
+    epochs = training.epochs(recipe.batch, recipe.seed, recipe.augment)
+    held_out, predict = validation.in_order(_VALIDATION_BATCH), fitting.predictor(model, lanes)
+
+    def validate() -> dict[str, float]:
+        answers = _answers(predict, held_out)
+        return {
+            "validation_loss": scores.log_loss(*answers),
+            "validation_accuracy": scores.accuracy(*answers),
+        }
+
+    recorded = asdict(recipe) | {
         "annotation": annotation,
-        "augment": augment,
-        "epochs": epochs,
-        "seed": seed,
-        "records": {camera: records.group(camera).fingerprint for camera in cameras},
+        "network": networks.describe(source, model),
+        "records": {camera: opened.group(camera).fingerprint for camera in cameras},
     }
-    samples = Samples.joined(load_samples(records, camera, "train", rule) for camera in cameras)
-    training, validation = (samples[part] for part in balanced_split(samples.labels, seed))
-    del samples
-    with open_run(out, settings, overwrite) as run:
-        fitting.seed_everything(seed)
-        with fitting.strategy().scope():
-            model = network.three_conv()
-            trainer = fitting.Trainer(model, paper_optimizer(), network.label_loss, lanes=_LANES)
-        predict = fitting.predictor(model, _LANES)
-
-        def validate() -> dict[str, float]:
-            probabilities = predict(validation.crops)[:, 1]
-            return {
-                "validation_loss": scores.log_loss(validation.labels, probabilities),
-                "validation_accuracy": scores.accuracy(validation.labels, probabilities),
-            }
-
-        history = fitting.fit(
-            run.folder,
-            trainer,
-            epochs,
-            lambda epoch: epoch_batches(training.crops, training.labels, seed, epoch, augment),
-            validate,
-            badness=lambda entry: entry["validation_loss"],
-            patience=PATIENCE,
-            rate=lambda history: rate_at(len(history), epochs),
-        )
-        result = scores.score(validation.labels, predict(validation.crops)[:, 1])
-        run.metrics = {"training_samples": len(training), "validation": result, "history": history}
-        sheet = contact_sheet(training.crops[:64], 8)
-        summaries.log_pictures(run.folder, "sample crops", sheet[None])
+    with open_run(out, recorded, overwrite) as run:
+        every_callback = [*_schedule(recipe), *callbacks]
+        history = fitting.fit(run.folder, trainer, recipe.epochs, epochs, validate, every_callback)
+        result = scores.score(*_answers(predict, held_out))
+        run.metrics = {
+            "training_samples": len(training),
+            "validation": result,
+            "seconds": trainer.seconds,
+            "history": history,
+        }
+        crops = np.asarray(next(iter(epochs(0).rebatch(_CROPS_SHOWN)))[0], np.uint8)
+        summaries.log_pictures(run.folder, "sample crops", contact_sheet(crops[:64], 8)[None])
         matrix = charts.confusion_picture(np.array(result["confusion"]), STATES)
         summaries.log_pictures(run.folder, "confusion matrix", matrix[None], len(history))
-        save_model(
-            run, model, OccupancyCard.of(rule, cameras), calibration_crops(training.crops, seed)
-        )
+        save_model(run, model, card, calibration_crops(crops, recipe.seed))
     return run.metrics

@@ -1,8 +1,9 @@
-"""Crops and frames as they are read from the records."""
+"""Crops and frames as they are read from the records, in their stored order."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -10,21 +11,15 @@ from parksight_core.arrays import Array
 from parksight_core.crops import Cropper, CropRule
 from parksight_core.errors import ParksightError
 from parksight_core.images import decode_image
-from parksight_core.learning import shards
 from parksight_core.learning.records import Records
+from parksight_core.learning.shards import Example, read_examples
+from pklot_tf import ANNOTATIONS
 from pklot_tf.datasets.frames import Marks
 from pklot_tf.records.splits import sample_count
-from pklot_tf.records.writing import FRAMES_VIEW
 
-_ABOUT = dict.fromkeys(("camera", "frame", "time", "weather"), shards.TEXT)
-CROP_SCHEMA = _ABOUT | {"space": shards.TEXT, "label": shards.INTEGER, "pixels": shards.TEXT}
-FRAME_SCHEMA = _ABOUT | {
-    "image": shards.TEXT,
-    "spaces": shards.TEXTS,
-    "labels": shards.INTEGERS,
-    "outlines": shards.FLOATS,
-    "square_side": shards.FLOAT,
-}
+FRAMES_VIEW = "frames"
+_STORED_RULES = {CropRule(name): name for name in ANNOTATIONS}  # type: ignore[arg-type]
+_CROPS_AT_ONCE = 1024
 
 
 @dataclass
@@ -58,6 +53,17 @@ class StoredFrame:
     content: bytes
     marks: Marks
 
+    @classmethod
+    def of(cls, example: Example) -> "StoredFrame":
+        marks = Marks(
+            [name.decode() for name in example.strings("spaces")],
+            np.reshape(example.floats("outlines"), (-1, 4, 2)),
+            np.array(example.integers("labels"), np.int64),
+            example.floats("square_side")[0],
+        )
+        camera, name, time, weather = map(example.text, ("camera", "frame", "time", "weather"))
+        return cls(camera, name, time[:10], weather, example.string("image"), marks)
+
     def image(self) -> Array:
         return decode_image(self.content, self.name)
 
@@ -71,41 +77,50 @@ class StoredFrame:
         return Samples(crops, self.marks.labels, weather, frame, spaces)
 
 
+def view_for(rule: CropRule) -> str:
+    """The paper's 32 px crops are stored ready; any other rule cuts its own from the frames."""
+    return _STORED_RULES.get(rule, FRAMES_VIEW)
+
+
+def shards_for(records: Records, camera: str, split: str, rule: CropRule) -> list[Path]:
+    if not sample_count(records, camera, split):
+        raise ParksightError(f"{records.folder}: {camera} has no labelled {split} samples")
+    return records.shards(camera, view_for(rule), split)
+
+
 def read_frames(records: Records, camera: str, split: str) -> Iterator[StoredFrame]:
-    for example in shards.read_examples(records.shards(camera, FRAMES_VIEW, split), FRAME_SCHEMA):
-        if len(example["labels"]):
-            ids = [name.decode() for name in example["spaces"]]
-            outlines = example["outlines"].reshape(-1, 4, 2).astype(float)
-            marks = Marks(ids, outlines, example["labels"], float(example["square_side"]))
-            name, time, weather = (example[key].decode() for key in ("frame", "time", "weather"))
-            yield StoredFrame(camera, name, time[:10], weather, example["image"], marks)
+    frames = map(StoredFrame.of, read_examples(records.shards(camera, FRAMES_VIEW, split)))
+    return (frame for frame in frames if len(frame.marks.labels))
 
 
-def _from_columns(columns: Mapping[str, Any], size: int) -> Samples:
-    crops = np.frombuffer(b"".join(columns["pixels"]), np.uint8).reshape(-1, size, size, 3)
-    return Samples(crops, columns["label"], columns["weather"], columns["frame"], columns["space"])
+def _stored_crops(examples: Sequence[Example], size: int) -> Samples:
+    pixels, *texts = (
+        [example.string(name) for example in examples]
+        for name in ("pixels", "weather", "frame", "space")
+    )
+    crops = np.frombuffer(b"".join(pixels), np.uint8).reshape(-1, size, size, 3)
+    labels = np.array([example.integers("label")[0] for example in examples])
+    return Samples(crops, labels, *(np.array(column, object) for column in texts))
 
 
 def stream_samples(records: Records, camera: str, split: str, rule: CropRule) -> Iterator[Samples]:
-    """The paper's crops are stored ready; any other rule cuts its own from the stored frames."""
-    if rule.annotation == "context":
+    examples = read_examples(shards_for(records, camera, split, rule))
+    if view_for(rule) == FRAMES_VIEW:
         yield from (frame.samples(rule) for frame in read_frames(records, camera, split))
     else:
-        files = records.shards(camera, rule.annotation, split)
-        yield from (_from_columns(c, rule.size) for c in shards.read_batches(files, CROP_SCHEMA))
+        while part := list(islice(examples, _CROPS_AT_ONCE)):
+            yield _stored_crops(part, rule.size)
 
 
-def load_samples(
-    records: Records, camera: str, split: str, rule: CropRule, which: Array | None = None
-) -> Samples:
-    """All of a split, or only the samples at the positions `which`, in that order."""
-    if not sample_count(records, camera, split):
-        raise ParksightError(f"{records.folder}: {camera} has no labelled {split} samples")
-    parts = stream_samples(records, camera, split, rule)
-    if which is None:
-        return Samples.joined(parts)
-    wanted, kept, start = np.sort(which), [], 0
+def pick(parts: Iterable[Samples], positions: Array) -> Samples:
+    """The samples at `positions` of a stream, in that order."""
+    wanted, kept, start = np.sort(positions), [], 0
     for part in parts:
         kept.append(part[wanted[(wanted >= start) & (wanted < start + len(part))] - start])
         start += len(part)
-    return Samples.joined(kept)[np.searchsorted(wanted, which)]
+    return Samples.joined(kept)[np.searchsorted(wanted, positions)]
+
+
+def load_samples(records: Records, camera: str, split: str, rule: CropRule) -> Samples:
+    """A whole split in memory."""
+    return Samples.joined(stream_samples(records, camera, split, rule))

@@ -19,8 +19,7 @@ from parksight_core.limits import MAX_IMAGE_BYTES
 from pklot_tf import ANNOTATIONS, TASK
 from pklot_tf.datasets import acpds, cnrpark, own, pklot
 from pklot_tf.datasets.frames import UNLABELLED, Camera, Frame
-
-FRAMES_VIEW = "frames"
+from pklot_tf.records.reading import FRAMES_VIEW
 
 
 def find_cameras(
