@@ -30,6 +30,12 @@ def check_pixels(size_wh: Size, source: object) -> None:
         )
 
 
+def check_rgb(image: Array) -> None:
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        got = f"{image.dtype} {image.shape}"
+        raise ParksightError(f"expected a uint8 array of (height, width, 3), got {got}")
+
+
 def decode_image(content: bytes, source: object, flags: int = cv2.IMREAD_COLOR_RGB) -> Array:
     """Decode upright, by EXIF. The header is checked first, so a huge picture costs nothing."""
     try:

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from lxml import etree
 
 from parksight_core import geometry
 from parksight_core.arrays import Array, Size
 from parksight_core.errors import ParksightError, reading, some_of
-from parksight_core.files import files_under, read_bytes
-from parksight_core.limits import MAX_COORDINATE, MAX_LOT_BYTES
+from parksight_core.files import files_under
+from parksight_core.limits import MAX_COORDINATE
 from parksight_core.lots import check_space_count
+from parksight_core.xml_files import read_xml
 from pklot_tf.datasets.frames import UNLABELLED, Camera, Frame, Marks, split_by_days
 
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)_(\d\d)_(\d\d)_(\d\d)")
@@ -24,13 +24,7 @@ _LABELS = {"0": 0, "1": 1, "": UNLABELLED}
 
 def read_spaces(path: Path) -> tuple[list[str], list[Array], list[int]]:
     """Each space's id, corners and label."""
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
-    try:
-        root = etree.fromstring(read_bytes(path, MAX_LOT_BYTES), parser)
-    except etree.XMLSyntaxError as error:
-        raise ParksightError(f"{path}: not valid XML: {error.msg}") from error
-    if root.getroottree().docinfo.internalDTD is not None:
-        raise ParksightError(f"{path}: XML with a DOCTYPE or entities is not accepted")
+    root = read_xml(path)
     ids, outlines, labels = [], [], []
     with reading(path, "a PKLot XML file"):
         spaces = list(root.iter("space", "Space"))
