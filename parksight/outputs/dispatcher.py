@@ -19,6 +19,7 @@ _MOST_WITH_PICTURES = 16
 _TICK_S = 1.0
 _STUCK_AFTER_S = 10.0
 _REOPEN_AFTER_S = 30.0
+_CLOSING_S = 5.0
 
 
 @dataclass(frozen=True, repr=False)  # an argument may hold a password
@@ -40,6 +41,7 @@ class _Runner:
         self._queue = deque([News(site)])
         self._changed = threading.Condition()
         self._missed = 0
+        self._logged_fault = ""
         self._busy_since: float | None = None
         self._closing = False
 
@@ -132,6 +134,7 @@ class _Runner:
                 self._fail(error)
             finally:
                 self._busy_since = None
+            self._log_fault()
 
     def _take(self, seconds: float) -> News | None:
         with self._changed:
@@ -143,10 +146,15 @@ class _Runner:
         return replace(news, missed=missed) if missed else news
 
     def _fail(self, error: Exception) -> None:
-        failure = described(error)
-        if failure != self.failure:
-            log.warning("%s: %s", self.name, failure)
-        self.failure = failure
+        self.failure = described(error)
+        self._log_fault()
+
+    def _log_fault(self) -> None:
+        earlier, self._logged_fault = self._logged_fault, self.reported_fault
+        if self._logged_fault and self._logged_fault != earlier:
+            log.warning("%s: %s", self.name, self._logged_fault)
+        elif earlier and not self._logged_fault:
+            log.info("%s: working again", self.name)
 
 
 class Dispatcher:
@@ -205,9 +213,9 @@ class Dispatcher:
         if failures := [runner.failure for runner in self._runners.values() if runner.failure]:
             raise ParksightError("; ".join(failures))
 
-    def close(self, seconds: float) -> None:
+    def close(self) -> None:
         for runner in self._runners.values():
             runner.begin_closing()
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + _CLOSING_S
         for runner in self._runners.values():
             runner.has_ended.wait(deadline - time.monotonic())

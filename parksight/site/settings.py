@@ -34,6 +34,7 @@ SITE_FILE = "site.toml"
 MAX_CAMERAS = 500
 MAX_LIMITS = 500
 _MOST_NAME_CHARACTERS = 200
+_LISTS = {"cameras", "limits"}
 _YEAR_S = 366 * 24 * 3600
 
 
@@ -106,7 +107,10 @@ class CameraSettings(_Settings):
     @field_validator("certificate")
     @classmethod
     def _is_pin(cls, pin: str | None) -> str | None:
-        return check_pin(pin) if pin else None
+        try:
+            return check_pin(pin) if pin else None
+        except ParksightError as error:
+            raise ValueError(f"is wrong: {error}") from error
 
     @property
     def folder(self) -> Path:
@@ -188,6 +192,8 @@ def _explained(fault: Any) -> str:
     if len(location) > 1 and isinstance(location[1], int):
         owner, location = f"{location[0]} {location[1] + 1}", location[2:]
     key = location[0] if location else ""
+    if fault["type"] == "extra_forbidden" and key in SiteSettings.model_fields.keys() - _LISTS:
+        return f"move {key!r} above the first [[table]]: below it, it belongs to {owner}"
     if fault["type"] == "extra_forbidden":
         return f"{owner} has no setting {key!r}"
     if fault["type"] == "missing":
@@ -211,7 +217,9 @@ def check_settings(
             context={"file": file, "camera_defaults": camera_defaults or {}},
         )
     except ValidationError as error:
-        raise ParksightError(some_of(map(_explained, error.errors()), 4)) from None
+        # A camera lacks its name only when it lacks the lot that would give it one.
+        faults = [f for f in error.errors() if (f["type"], f["loc"][-1:]) != ("missing", ("name",))]
+        raise ParksightError(some_of(map(_explained, faults), 4)) from None
 
 
 def settings_of_one(

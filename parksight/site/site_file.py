@@ -74,7 +74,7 @@ class SiteFile:
         with self._lock:
             text = self._text()
             self.settings = self._checked(text)
-            document = tomlkit.parse(text)
+            document = tomlkit.parse(text if text.endswith("\n") else f"{text}\n")
             edit(document)
             text = tomlkit.dumps(document)
             settings = self._checked(text)

@@ -71,7 +71,7 @@ class Supervisor:
         with self._applying:
             for worker in self.workers.values():
                 worker.stop()
-        self.outputs.close(_CLOSING_S)
+        self.outputs.close()
         deadline = time.monotonic() + _CLOSING_S
         for worker in self.workers.values():  # Python cannot exit cleanly under a running decoder
             worker.has_ended.wait(deadline - time.monotonic())

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
+from parksight.outputs.metrics import CONTENT_TYPE, metrics_text
 from parksight.web.routes.shared import CurrentSite
 from parksight.web.served_site import ServedSite
 
@@ -38,3 +39,10 @@ def get_health(site: CurrentSite) -> Response:
         status = "degraded"
     answer = {"status": status, "cameras": cameras, "faults": faults}
     return JSONResponse(answer, 503 if status == "stalled" else 200)
+
+
+@router.get("/metrics", response_class=Response)
+def get_metrics(site: CurrentSite) -> Response:
+    """For Prometheus."""
+    text = metrics_text(site.state, site.supervisor.outputs.faults)
+    return Response(text, media_type=CONTENT_TYPE)
