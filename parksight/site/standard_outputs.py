@@ -2,6 +2,7 @@
 
 from parksight.outputs.dispatcher import OutputSetup
 from parksight.outputs.mqtt import Mqtt
+from parksight.outputs.offers import Offers
 from parksight.outputs.webhook import Webhook
 from parksight.site.settings import SiteSettings
 
@@ -18,4 +19,4 @@ def standard_outputs(settings: SiteSettings) -> dict[str, OutputSetup]:
 
 def page_outputs() -> dict[str, OutputSetup]:
     """Work on the cameras' frames that only the page makes use of."""
-    return {}
+    return {"offers": OutputSetup(Offers, ())}

@@ -19,7 +19,7 @@ from parksight.site.editing import change_camera
 from parksight.site.settings import SITE_FILE
 from parksight.site.site_file import SiteFile
 from parksight.web.guard import Guard, is_loopback, refusal
-from parksight.web.routes import cameras, labels, lot, match, pictures, site, states
+from parksight.web.routes import cameras, finder, labels, lot, match, pictures, site, states
 from parksight.web.served_site import ServedSite
 from parksight.web.workspace import Conflict
 from parksight_core.errors import ParksightError
@@ -30,6 +30,7 @@ ROUTERS = (
     lot,
     pictures,
     match,
+    finder,
     labels,
     states,
 )

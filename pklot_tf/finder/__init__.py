@@ -1,0 +1,1 @@
+"""Find parking spaces in a camera's own pictures."""
