@@ -1,5 +1,6 @@
 """A site's settings. The file, the command's options and the page are all checked here."""
 
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,8 @@ from parksight_core.lots import Fit
 from parksight_core.names import WORKSPACE_LOT, check_distinct, lot_name
 
 SITE_FILE = "site.toml"
+# A camera's settings that name no file, variable or address.
+TUNING = {"fit", "follow", "hold", "interval", "timeout", "frozen_after", "certificate"}
 MAX_CAMERAS = 500
 MAX_LIMITS = 500
 _MOST_NAME_CHARACTERS = 200
@@ -47,7 +50,8 @@ def _path(written: object, info: ValidationInfo) -> Path:
 
 
 def _checked_name(name: str) -> str:
-    if not name.strip(". ") or not name.isprintable() or len(name) > _MOST_NAME_CHARACTERS:
+    has_control_character = any(unicodedata.category(letter) == "Cc" for letter in name)
+    if not name.strip(". ") or has_control_character or len(name) > _MOST_NAME_CHARACTERS:
         raise ValueError(f"should be one line of 1 to {_MOST_NAME_CHARACTERS} characters")
     return name
 

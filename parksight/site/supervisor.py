@@ -9,6 +9,7 @@ from parksight.outputs.dispatcher import Dispatcher, OutputSetup
 from parksight.site.faults import described
 from parksight.site.ledger import Ledger
 from parksight.site.models import Models
+from parksight.site.playback import Playback
 from parksight.site.settings import SiteSettings
 from parksight.site.site_file import SiteFile
 from parksight.site.standard_outputs import standard_outputs
@@ -38,6 +39,7 @@ class Supervisor:
         self.workers: dict[str, CameraWorker] = {}
         self._own_outputs = outputs or {}
         self._ledger = Ledger(self.settings, self.outputs.publish)
+        self._playback = Playback(self.outputs.wait_for_room)
         self._applying = threading.RLock()
         self._stop = threading.Event()
         self._watched_at = time.monotonic()
@@ -74,21 +76,21 @@ class Supervisor:
         self.outputs.close()
         deadline = time.monotonic() + _CLOSING_S
         for worker in self.workers.values():  # Python cannot exit cleanly under a running decoder
-            worker.has_ended.wait(deadline - time.monotonic())
+            worker.thread.join(deadline - time.monotonic())
 
     def run(self, stop: threading.Event) -> None:
         """Watch until `stop` is set, or every camera is a recording that has ended.
 
         A camera or an output that fails is an error only when there is nothing left to do.
         """
+        self._load_cameras()
+        if not any(worker.is_usable for worker in self.workers.values()):
+            self._raise_failures()
+            raise ParksightError("the settings have no [[camera]]")
+        for camera in self.state.cameras.values():
+            if camera.status == "unset":
+                log.warning("%s: %s", camera.name, camera.problem)
         with self:
-            workers = self.workers.values()
-            if not any(worker.is_usable for worker in workers):
-                self._raise_failures()
-                raise ParksightError("the settings have no [[camera]]")
-            for worker in workers:
-                if worker.is_unset:
-                    log.warning("%s: %s", worker.settings.name, worker.failure)
             self.outputs.check_opened()
             while not stop.wait(0.05):
                 self.outputs.check_one_runs()
@@ -101,16 +103,16 @@ class Supervisor:
     def _recordings_have_ended(self) -> bool:
         with self._applying:
             return bool(self.workers) and all(
-                worker.settings.is_recording and (worker.has_ended.is_set() or not worker.is_usable)
+                worker.settings.is_recording and not (worker.thread.is_alive() and worker.is_usable)
                 for worker in self.workers.values()
             )
 
     def _raise_failures(self) -> None:
         failures = {name: worker.failure for name, worker in self.workers.items() if worker.failure}
-        if len(self.workers) > 1:
-            failures = {name: f"{name}: {failure}" for name, failure in failures.items()}
+        if failures and len(self.workers) == 1:
+            raise failures.popitem()[1]
         if failures:
-            raise ParksightError("; ".join(failures.values()))
+            raise ParksightError("; ".join(f"{name}: {cause}" for name, cause in failures.items()))
 
     def apply_edits(self) -> None:
         with self._applying:
@@ -133,23 +135,21 @@ class Supervisor:
             if is_edited or outdated:
                 self._start_parts()
 
+    def _load_cameras(self) -> None:
+        parts = self.settings.zone, self.models, self._ledger, self._playback
+        self.workers = {
+            camera.name: self.workers.get(camera.name) or CameraWorker(camera, *parts)
+            for camera in self.settings.cameras
+        }
+
     def _start_parts(self) -> None:
         """Every lot is in the state before an output first sees it, or any frame is read."""
-        settings, outputs = self.settings, self.outputs
-        new = {
-            camera.name: CameraWorker(
-                camera, settings.zone, self.models, self._ledger, outputs.wait_for_room
-            )
-            for camera in settings.cameras
-            if camera.name not in self.workers
-        }
-        for worker in new.values():
-            worker.refresh()
-        setups = {**self._own_outputs, **standard_outputs(settings)}
-        outputs.use(setups, self._ledger.plain_state)
-        for worker in new.values():
-            worker.start()
-        self.workers = {**self.workers, **new}
+        self._load_cameras()
+        setups = {**self._own_outputs, **standard_outputs(self.settings)}
+        self.outputs.use(setups, self._ledger.plain_state)
+        for worker in self.workers.values():
+            if worker.thread.ident is None:
+                worker.start()
 
     def _repeat(self, task: Callable[[], None], pause: float) -> None:
         while not self._stop.wait(pause):

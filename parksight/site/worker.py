@@ -2,22 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
-from pathlib import Path
 
 import numpy as np
 
 from parksight.live.frames import Frame
-from parksight.live.memory import memory_folder
 from parksight.live.readings import UNKNOWN, Reading
-from parksight.live.streams import check_source
-from parksight.live.watching import Camera, Update, Watcher
+from parksight.live.watching import Camera, Update
+from parksight.site.camera_files import CameraFiles, NotSetUp
 from parksight.site.faults import described
 from parksight.site.ledger import Ledger
-from parksight.site.models import Models, model_files
-from parksight.site.passwords import source_with_password
+from parksight.site.models import Models
+from parksight.site.playback import Playback
 from parksight.site.settings import CameraSettings
 from parksight.site.state import Status
 from parksight_core.console import log
@@ -31,21 +27,17 @@ _HUNG_AFTER_S = 60.0
 _REFRESH_WAIT_S = 5.0
 
 
-class _NotSetUp(ParksightError):
-    """Nothing is wrong yet: the camera lacks an address or spaces."""
-
-
 def all_unknown(name: str, lot: Lot, problem: str) -> Update:
     count = len(lot.ids)
     codes, probabilities = np.full(count, UNKNOWN), np.full(count, 0.5)
     reading = Reading(name, lot.ids, codes, probabilities, lot.outlines, problem=problem)
-    return Update(name, datetime.now(UTC), reading, [], None, {})
+    return Update(name, datetime.now(UTC), reading, [], None)
 
 
 class CameraWorker:
     """Reads one camera into the ledger. Whatever goes wrong is that camera's problem alone.
 
-    An edit to the lot, its reference or its model keeps the connection, and replaces the watcher.
+    An edit to the lot, its reference or its model keeps the connection.
     """
 
     def __init__(
@@ -54,203 +46,165 @@ class CameraWorker:
         zone: tzinfo,
         models: Models,
         ledger: Ledger,
-        wait_for_outputs: Callable[[threading.Event], None],
+        playback: Playback,
     ) -> None:
         self.settings, self.zone = settings, zone
-        self.failure = ""
-        self.has_ended, self._has_reported = threading.Event(), threading.Event()
-        self._models, self._ledger, self._wait_for_outputs = models, ledger, wait_for_outputs
+        self.files = CameraFiles(settings, zone, models)
+        self.failure: ParksightError | None = None
+        self.thread = threading.Thread(target=self._run, name=settings.name, daemon=True)
+        self._ledger, self._playback = ledger, playback
         self._is_recording = settings.is_recording
-        self._stop, self._is_usable = threading.Event(), threading.Event()
-        self._reading, self._reporting = threading.RLock(), threading.Lock()
-        self._lot: Lot | None = None
-        self._camera: Camera | None = None
-        self._watcher: Watcher | None = None
+        self._longest_silence = settings.timeout + (settings.interval or 0) + _GRACE_S
+        self._password_files = [settings.password_file] if settings.password_file else []
+        self._password_stamps = file_stamps(self._password_files)
+        self._stop, self._has_spoken = threading.Event(), threading.Event()
+        self._reading, self._reporting = threading.Lock(), threading.Lock()
         self._frame: Frame | None = None
-        self._files: list[Path] = []
-        self._stamps: object = None
-        self._password_stamps = self._stamps_of(settings.password_file)
         self._heard_at = time.monotonic()
         self._status: Status = "starting"
         self._problem: str | None = None
-
-    @staticmethod
-    def _stamps_of(path: Path | None) -> object:
-        return file_stamps([path] if path else [])
+        self.refresh()
+        if self._is_recording and self.is_usable:
+            playback.join(self)
 
     def start(self) -> None:
-        threading.Thread(target=self._run, name=self.settings.name, daemon=True).start()
+        if self.failure and self._status == "failed":
+            log.warning("%s: %s", self.settings.name, self.failure)
+        self._heard_at = time.monotonic()
+        self.thread.start()
 
     def stop(self) -> None:
         """Nothing more reaches the ledger, even if the thread itself hangs."""
         with self._reporting:
             self._stop.set()
+        self._playback.leave(self)
 
     def wait_for_first_word(self, seconds: float) -> None:
-        """Waits only while the camera is that new."""
-        self._has_reported.wait(self._heard_at + seconds - time.monotonic())
+        """Waits only during the camera's first `seconds`."""
+        self._has_spoken.wait(self._heard_at + seconds - time.monotonic())
 
     @property
     def is_usable(self) -> bool:
-        return self._is_usable.is_set()
-
-    @property
-    def is_unset(self) -> bool:
-        return self._status == "unset"
+        return self.files.watcher is not None
 
     @property
     def needs_replacing(self) -> bool:
-        if self._stamps_of(self.settings.password_file) != self._password_stamps:
-            return True
-        return self._silent_seconds() > self._longest_silence + _HUNG_AFTER_S
+        has_new_password = file_stamps(self._password_files) != self._password_stamps
+        return has_new_password or self._is_silent(_HUNG_AFTER_S)
 
-    @property
-    def _longest_silence(self) -> float:
-        return self.settings.timeout + (self.settings.interval or 0) + _GRACE_S
-
-    def _silent_seconds(self) -> float:
+    def _is_silent(self, extra_seconds: float = 0.0) -> bool:
         if self._is_recording or not self.is_usable:
-            return 0.0
-        return time.monotonic() - self._heard_at
+            return False
+        return time.monotonic() - self._heard_at > self._longest_silence + extra_seconds
 
     def check_silence(self) -> None:
         """The watchdog. It needs nothing that a stuck thread could be holding."""
-        is_silent = self._silent_seconds() > self._longest_silence
-        if is_silent and self._status not in ("lost", "failed"):
+        if self._is_silent() and self._status not in ("lost", "failed"):
             self._report_unknown("lost", f"no picture was read for {self.settings.timeout:g} s")
 
     def refresh(self, reread: bool = False) -> None:
         """Take up edits to the camera's files; with `reread`, judge the last frame again anyway."""
-        if not reread and file_stamps(self._files) == self._stamps:
-            return
-        if not self._reading.acquire(timeout=_REFRESH_WAIT_S):
-            return
-        try:
-            if file_stamps(self._files) != self._stamps:
-                self._load()
-            if self._frame and self._silent_seconds() <= self._longest_silence:
-                self._read(self._frame)
-        finally:
-            self._reading.release()
+        if (reread or self.files.have_changed) and self._reading.acquire(timeout=_REFRESH_WAIT_S):
+            try:
+                if self.files.have_changed:
+                    self._load()
+                if self._frame:
+                    self._read(self._frame)
+            finally:
+                self._reading.release()
 
     def _load(self) -> None:
-        settings, was_usable = self.settings, self.is_usable
-        # Stamped before they are read, so that an edit in between is not missed.
-        self._files = [settings.lot, *model_files(settings)]
-        self._stamps = stamps = file_stamps(self._files)
-        try:
-            lot = self._marked_lot()
-            if lot.reference:
-                self._files.append(lot.reference)
-                self._stamps = stamps + file_stamps([lot.reference])
-            self._camera = self._live_camera(lot)
-            self._watcher = Watcher(self._camera)
-        except Exception as error:
-            self._is_usable.clear()
-            self._watcher, self.failure = None, described(error)
-            self._report_unknown(
-                "unset" if isinstance(error, _NotSetUp) else "failed", self.failure
-            )
-            return
-        self.failure = ""
-        if not was_usable:
+        if not self.is_usable:
             self._heard_at = time.monotonic()
-        self._is_usable.set()
-        if self._frame is None or self._silent_seconds() > self._longest_silence:
-            self._report_unknown(self._status if was_usable else "starting", None)
-
-    def _marked_lot(self) -> Lot:
-        if not self.settings.lot.exists():
-            self._lot = None
-            raise _NotSetUp(f"{self.settings.lot}: no such lot file; mark the camera's spaces")
-        self._lot = replace(Lot.load(self.settings.lot), name=self.settings.name)
-        if not self._lot.spaces:
-            raise _NotSetUp(f"the lot {self._lot.name} has no spaces yet")
-        return self._lot
-
-    def _live_camera(self, lot: Lot) -> Camera:
-        settings = self.settings
-        if settings.source is None:
-            raise _NotSetUp("the camera has no address yet")
-        camera = Camera(
-            source_with_password(settings),
-            lot,
-            self._models.of(settings),
-            password_env=settings.password_env or None,
-            zone=self.zone,
-            memory=memory_folder(settings.lot),
-            learn=not self._is_recording,
-            **settings.model_dump(
-                include={"fit", "follow", "hold", "interval", "timeout", "frozen_after"}
-                | {"certificate"}
-            ),
-        )
-        check_source(camera.source, camera.password_env, camera.certificate)
-        return camera
+        try:
+            self.files.load()
+        except Exception as error:
+            self._fail(error)
+            return
+        self.failure = None
+        if self._frame is None:
+            self._report_unknown("starting", None)
 
     def _run(self) -> None:
         retry = _FIRST_RETRY_S
         while not self._stop.is_set():
-            if not self._is_usable.wait(0.5) or self._camera is None:
+            if (camera := self.files.camera) is None:
+                self._playback.leave(self)
+                self._stop.wait(0.2)
                 continue
             try:
-                self._follow(self._camera)
+                self._follow(camera)
             except Exception as error:
-                self.failure, self._frame = described(error), None
-                self._heard_at = time.monotonic()
-                self._report_unknown("failed", self.failure)
+                self._frame, self._heard_at = None, time.monotonic()
+                self._fail(error)
             if self._is_recording:
-                break
+                self._playback.leave(self)
+                return
             self._stop.wait(retry)
             retry = min(2 * retry, _LONGEST_RETRY_S)
-        self.has_ended.set()
 
     def _follow(self, camera: Camera) -> None:
         for frame in camera.frames(self._stop):
+            if self._is_recording:
+                self._playback.wait_for_turn(self, frame.time.timestamp(), self._stop)
             if self._stop.is_set():
                 return
             with self._reading:
                 self._frame = frame
                 self._read(frame)
-                self._heard_at = time.monotonic()
-            if self._is_recording:
-                self._wait_for_outputs(self._stop)
-        if self._is_recording and not (self._watcher and self._watcher.has_read_a_frame):
-            self.failure = self._problem or "the recording has no frames"
+        if self._is_recording and not (self.files.watcher and self.files.watcher.has_read_a_frame):
+            self.failure = ParksightError(self._problem or "the recording has no frames")
 
     def _read(self, frame: Frame) -> None:
-        if self._watcher is None:
+        if self.files.watcher is None:
             return
         try:
-            update = self._watcher(frame)
+            update = self.files.watcher(frame)
         except Exception as error:
-            self._report_unknown("failed", described(error))
+            self._heard_at = time.monotonic()
+            self._fail(error)
             return
         problem = update.reading.problem or None
-        status: Status = "unreadable" if problem else "live"
         if self._is_recording:
-            status = "recorded"
+            self._report("recorded", problem, self.files.lot, update)
+            return
+        # A frame is as old as when it was sent, however long it then waited or took to judge.
+        age = max((datetime.now(UTC) - frame.time).total_seconds(), 0)
+        self._heard_at = time.monotonic() - age
+        if self._is_silent():
+            self._report_unknown("lost", "pictures are too old by the time they are read")
         elif frame.image is None:
-            status = "lost"
-        self._report(status, problem, update)
+            self._report("lost", problem, self.files.lot, update)
+        else:
+            self._report("unreadable" if problem else "live", problem, self.files.lot, update)
+
+    def _fail(self, error: Exception) -> None:
+        self.failure = (
+            error if isinstance(error, ParksightError) else ParksightError(described(error))
+        )
+        status: Status = "unset" if isinstance(error, NotSetUp) else "failed"
+        self._report_unknown(status, str(self.failure))
 
     def _report_unknown(self, status: Status, problem: str | None) -> None:
-        name, lot = self.settings.name, self._lot
-        has_spoken = self._ledger.state.cameras.get(name)
-        update = None
-        if lot and (status == "lost" or (has_spoken and has_spoken.update)):
+        """Spaces that nobody has heard of yet need no announcing, unless the camera is lost."""
+        name, lot, update = self.settings.name, self.files.lot, None
+        earlier = self._ledger.state.cameras.get(name)
+        if lot and (status == "lost" or (earlier and earlier.update)):
             update = all_unknown(name, lot, problem or "waiting for the camera")
-        self._report(status, problem, update, lot)
+        self._report(status, problem, lot, update)
 
     def _report(
-        self, status: Status, problem: str | None, update: Update | None, lot: Lot | None = None
+        self, status: Status, problem: str | None, lot: Lot | None, update: Update | None
     ) -> None:
         with self._reporting:
             if self._stop.is_set():
                 return
-            if problem and problem != self._problem and status == "failed":
-                log.warning("%s: %s", self.settings.name, problem)
+            is_new = problem != self._problem
             self._status, self._problem = status, problem
-            self._ledger.report(self.settings.name, status, problem, lot or self._lot, update)
-        if status != "starting":
-            self._has_reported.set()
+            self._ledger.report(self.settings.name, status, problem, lot, update)
+        if status == "starting":
+            self._has_spoken.clear()
+        else:
+            self._has_spoken.set()
+        if is_new and status in ("failed", "unreadable") and self.thread.is_alive():
+            log.warning("%s: %s", self.settings.name, problem)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from parksight.site import editing
 from parksight.site.merging import places_of
+from parksight.site.settings import TUNING
 from parksight.web.routes.shared import Current, CurrentSite
 from parksight_core.arrays import size_of
 from parksight_core.errors import ParksightError, some_of
@@ -15,8 +16,6 @@ from parksight_core.images import encode_image, rescale
 from parksight_core.report import data_url
 
 router = APIRouter(prefix="/api")
-# No setting that names a file or a variable: the page must not reach beyond the site.
-_ON_THE_PAGE = {"fit", "follow", "hold", "interval", "timeout", "frozen_after", "certificate"}
 _PREVIEW_WIDTH = 720
 
 
@@ -32,7 +31,8 @@ class NewCamera(CameraChange):
 
 
 def _checked(change: CameraChange) -> tuple[str, dict[str, Any]]:
-    if others := change.settings.keys() - _ON_THE_PAGE:
+    """The page must not name files or variables, and so reach beyond the site."""
+    if others := change.settings.keys() - TUNING:
         raise ParksightError(f"the page cannot set {some_of(sorted(others))}")
     return change.address.strip(), change.settings
 
@@ -48,7 +48,7 @@ def add_camera(body: NewCamera, site: CurrentSite) -> None:
 @router.get("/camera")
 def get_camera(session: Current) -> dict[str, Any]:
     """The camera's settings. Of its address, only the host is given."""
-    settings = session.settings.model_dump(include=_ON_THE_PAGE)
+    settings = session.settings.model_dump(include=TUNING)
     return {"name": session.name, "address": session.source, "settings": settings}
 
 

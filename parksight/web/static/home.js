@@ -7,6 +7,7 @@ import { poll } from "./polling.js";
 import { STATES, clock, duration, freeCount, meter, total } from "./site.js";
 
 const MOST_ROWS = 200;
+const MOST_OVERSTAYS = 6;
 const cards = new Map();
 let shown = null;
 
@@ -41,8 +42,12 @@ function showOverview(site) {
 
 function showOverstays({ overstays, time }) {
   byId("overstays").hidden = !overstays.length;
-  fill(byId("overstays").lastElementChild, overstays.map(({ id, since, limit_minutes: limit }) =>
-    element("li", {}, historyLink(id), ` ${duration(since, time)}, ${limit ? `limit ${limit} min` : "no parking"}`)));
+  const longest = overstays.toSorted((a, b) => new Date(a.since) - new Date(b.since)).slice(0, MOST_OVERSTAYS);
+  const items = longest.map(({ id, since, uncertain, limit_minutes: limit }) =>
+    element("li", {}, historyLink(id), ` ${limit ? `${uncertain ? "at least " : ""}${duration(since, time)}, limit ${limit} min` : `no parking, since ${clock(since, time)}`}`));
+  const more = overstays.length - longest.length;
+  if (more) items.push(element("li", {}, element("a", { href: "/history.html" }, `and ${more} more`)));
+  fill(byId("overstays").lastElementChild, items);
 }
 
 function showCameras(site) {
@@ -61,8 +66,8 @@ function showPlaces() {
   const words = byId("place-search").value.toLowerCase().split(/\s+/);
   const found = (shown?.spaces ?? []).filter(({ id, state, zone, kind }) =>
     words.every((word) => [id, state, zone, kind].join(" ").toLowerCase().includes(word)));
-  fill(byId("place-rows"), found.slice(0, MOST_ROWS).map(({ id, state, since, zone, kind }) =>
-    tableRow(historyLink(id), element("span", { className: `dot ${state}` }, state), clock(since, shown.time), zone ?? "", kind ?? "")));
+  fill(byId("place-rows"), found.slice(0, MOST_ROWS).map(({ id, state, since, uncertain, zone, kind }) =>
+    tableRow(historyLink(id), element("span", { className: `dot ${state}` }, state), clock(since, shown.time) + (uncertain && state !== "unknown" ? " or earlier" : ""), zone ?? "", kind ?? "")));
   byId("place-note").textContent = found.length > MOST_ROWS ? `And ${found.length - MOST_ROWS} more. Search to find them.` : "";
 }
 
@@ -82,7 +87,7 @@ function show(site) {
   const live = site.cameras.filter((camera) => camera.status === "live").length;
   const share = live < site.cameras.length ? `${live} of ${site.cameras.length} live` : "Live";
   showFreshness(live ? `${share} · ${site.time.slice(11, 19)}` : "No live camera", live > 0 && live === site.cameras.length);
-  showFaults(Object.entries(site.faults).map(([name, fault]) => `${name[0].toUpperCase()}${name.slice(1)}: ${fault}`));
+  showFaults(Object.entries(site.faults).map(([name, fault]) => (fault.startsWith(name) ? fault : `${name}: ${fault}`)));
   showOverview(site);
   showOverstays(site);
   showCameras(site);
