@@ -1,108 +1,222 @@
-"""`watch` against real servers on loopback, each killed mid-stream."""
+"""Cameras as they really behave and fail, against HTTP servers and MediaMTX on loopback."""
 
-import base64
 import json
+import signal
 import subprocess
 import threading
 import time
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from fractions import Fraction
+from itertools import count, islice, pairwise
 
-import av
 import numpy as np
 import pytest
-from helpers import (
-    COMMAND,
-    free_port,
-    is_listening,
-    noisy,
-    process,
-    program,
-    refused,
-    run,
-    wait_for,
-)
+from cameras import PASSWORD, http_camera, publishing, rtsp_server, self_signed
+from helpers import COMMAND, free_port, noisy, process, refused, run, wait_for
 
-from parksight.live.streams import Stream
-from parksight_core.images import encode_image
+from parksight import Lot, ParksightError
+from parksight.live.streams import Stream, snapshot
+from parksight.live.watching import Camera, watch_camera
+from parksight_core.images import encode_image, resize
 
-PASSWORD = "hunter2-s3cret"
+rng = np.random.default_rng(0)
 
 
-class HttpCamera(BaseHTTPRequestHandler):
-    def do_GET(self):
-        if (
-            self.headers["Authorization"]
-            != "Basic " + base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
-        ):
-            self.send_response(401)
-            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
-            self.send_header("Content-Length", "0")
-            return self.end_headers()
-        self.send_response(200)
-        if self.path == "/snapshot":
-            picture = self.server.picture()
-            self.send_header("Content-Type", "image/jpeg")
-            self.send_header("Content-Length", str(len(picture)))
-            self.end_headers()
-            return self.wfile.write(picture)
-        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-        self.end_headers()
-        with suppress(OSError):
-            for _ in range(1200):
-                if picture := self.server.picture():
-                    head = "--frame\r\nContent-Type: image/jpeg\r\n"
-                    head += f"Content-Length: {len(picture)}\r\n\r\n"
-                    self.wfile.write(head.encode() + picture + b"\r\n")
-                if self.server.closing.wait(0.05):
-                    break
-        return None
-
-    def log_message(self, *_):
-        pass
+@pytest.fixture(autouse=True)
+def password(monkeypatch):
+    monkeypatch.setenv("PARKSIGHT_CAMERA_PASSWORD", PASSWORD)
 
 
 @pytest.fixture
-def camera(scene, monkeypatch):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), HttpCamera)
-    server.picture, server.closing = scene.picture.read_bytes, threading.Event()
-    server.address = f"http://admin@127.0.0.1:{server.server_port}"
-    monkeypatch.setenv("PARKSIGHT_CAMERA_PASSWORD", PASSWORD)
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    yield server
-    server.closing.set()
-    server.shutdown()
-    server.server_close()
+def camera(scene):
+    with http_camera(scene.picture.read_bytes) as server:
+        yield server
 
 
-@pytest.mark.parametrize("path", ["/snapshot", "/mjpeg"])
+@pytest.fixture
+def server(tmp_path):
+    with rtsp_server(tmp_path) as running:
+        yield running
+
+
+def grey(level):
+    return np.full((96, 128, 3), level, np.uint8)
+
+
+def counting():
+    """Pictures whose grey level is four times their number."""
+    numbers = count(-1)  # the first is asked for its size alone
+    return lambda: grey(4 * (next(numbers) % 60))
+
+
+def number_of(frame):
+    return round(frame.image.mean() / 4)
+
+
+@contextmanager
+def frames_of(source, **settings):
+    with Stream(source, **settings) as stream:
+        yield stream.frames(threading.Event())
+
+
+def pictures(frames, wanted):
+    return list(islice((frame for frame in islice(frames, 40) if not frame.problem), wanted))
+
+
+def problem_of(source, **settings):
+    with frames_of(source, timeout=1, **settings) as frames:
+        problems = (frame.problem for frame in islice(frames, 30))
+        return next(problem for problem in problems if "no picture came" not in problem)
+
+
+@pytest.mark.parametrize("path", ["/snapshot", "/mjpeg", "/chunked.jpg", "/chunked.jpg?size=2"])
 def test_http_cameras(camera, scene, path):
-    result = run("predict", camera.address + path, "--lot", scene.lot, "--frames", 2)
-    assert result.stdout.count("10 occupied, 20 empty") == 2 and PASSWORD not in result.output
+    result = run("predict", camera.address + path, "--lot", scene.lot)
+    assert "10 occupied, 20 empty" in result.stdout and PASSWORD not in result.output
+    assert {asked for asked, _ in camera.requests} == {path}
     camera.picture = lambda: scene.picture.read_bytes()[:20_000]
     assert "truncated" in refused("predict", camera.address + path, "--lot", scene.lot)
 
 
 def test_a_stream_gives_its_newest_frame_and_notices_silence(camera):
-    level = 10
-    camera.picture = lambda: level and encode_image(np.full((64, 64, 3), level, "u1"), ".jpg")
-    with Stream(camera.address + "/mjpeg", timeout=2, interval=0) as stream:
-        frames = stream.frames(threading.Event())
-        assert next(frames).image.mean() == pytest.approx(10, abs=2)
-        time.sleep(0.4)
+    level, served = 10, []
+    camera.picture = lambda: served.append(level) or (level and encode_image(grey(level), ".jpg"))
+    with frames_of(camera.address + "/mjpeg", timeout=2, interval=0) as frames:
+        assert pictures(frames, 1)[0].image.mean() == pytest.approx(10, abs=2)
         level = 200
-        time.sleep(0.6)
+        wait_for(lambda: served.count(200) > 15)
         assert next(frames).image.mean() == pytest.approx(200, abs=2)
         level = 0
         assert next(frame for frame in frames if frame.image is None).problem
 
 
-def test_a_wrong_password_is_reported_and_not_shown(camera):
-    with Stream(
-        camera.address.replace("admin", "admin:wrong-secret") + "/snapshot", timeout=1
-    ) as stream:
-        problem = next(stream.frames(threading.Event())).problem
-    assert "401" in problem and "wrong-secret" not in problem
+@pytest.mark.parametrize("codec", ["h264", "h265"])
+def test_only_keyframes_are_decoded_unless_a_shorter_interval_is_asked_for(server, codec):
+    with publishing(server, counting(), rate=10, keyframe_every=10, codec=codec):
+        with frames_of(server.address) as frames:
+            assert [number_of(frame) % 10 for frame in pictures(frames, 2)] == [0, 0]
+        with frames_of(server.address, interval=0.2) as frames:
+            taken = pictures(frames, 6)
+    assert any(number_of(frame) % 10 for frame in taken)
+    for before, after in pairwise(taken[1:]):
+        filmed = (number_of(after) - number_of(before)) % 60 / 10
+        assert after.seconds - before.seconds == pytest.approx(filmed, abs=0.3) and filmed > 0.1
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [{"keyframe_every": 30}, {"keyframe_every": 5, "intra-refresh": "1"}],
+    ids=["rare keyframes", "intra refresh"],
+)
+def test_the_other_frames_are_decoded_when_keyframes_do_not_serve(server, encoding):
+    with (
+        frames_of(server.address, timeout=3) as frames,
+        publishing(server, counting(), rate=10, **encoding),
+    ):
+        assert any(number_of(frame) % 30 for frame in pictures(frames, 2))
+
+
+def test_a_paused_server_gives_no_old_frame_a_new_time(server):
+    with (
+        publishing(server, counting(), rate=10, keyframe_every=5),
+        frames_of(server.address, timeout=2, interval=0) as frames,
+    ):
+        pictures(frames, 1)
+        server.process.send_signal(signal.SIGSTOP)
+        paused = datetime.now(UTC)
+        for frame in frames:
+            if frame.problem:
+                break
+            assert (frame.time - paused).total_seconds() < 1
+        assert (frame.time - paused).total_seconds() < 3.9  # one timeout, and not two
+        assert next(frames).problem
+        server.process.send_signal(signal.SIGCONT)
+        assert pictures(frames, 1)
+
+
+def test_a_slow_reader_gets_the_newest_keyframe_and_not_the_backlog(server):
+    made = []
+    source = counting()
+    with (
+        publishing(server, lambda: made.append(1) or source(), rate=10, keyframe_every=3),
+        frames_of(server.address) as frames,
+    ):
+        (first,) = pictures(frames, 1)
+        so_far = len(made)
+        wait_for(lambda: len(made) > so_far + 25)
+        assert next(frames).seconds - first.seconds > 1.5
+
+
+def test_sound_without_video_is_a_lost_camera_that_is_called_again(server):
+    image = grey(100)
+    with (
+        publishing(server, lambda: image, sound=True),
+        frames_of(server.address, timeout=1.5) as frames,
+    ):
+        pictures(frames, 1)
+        image = None
+        problems = (frame.problem for frame in islice(frames, 30))
+        assert any("video has stopped" in problem or "timed out" in problem for problem in problems)
+        image = grey(200)
+        assert pictures(frames, 1)[0].image.mean() == pytest.approx(200, abs=3)
+
+
+def test_pixels_that_are_not_square(server, scene):
+    squeezed = resize(scene.frame(), (704, 576))
+    with publishing(server, lambda: squeezed, pixel_shape=Fraction(16, 11)):
+        assert snapshot(server.address).shape == (576, 1024, 3)
+        assert "10 occupied, 20 empty" in run("predict", server.address, "--lot", scene.lot).stdout
+
+
+def test_a_camera_that_sends_another_shape_is_unknown_until_it_stops(camera, scene):
+    camera.picture = lambda: encode_image(grey(90), ".jpg")
+    settings = Camera(camera.address + "/mjpeg", Lot.load(scene.lot), interval=0)
+    updates = watch_camera(settings, threading.Event())
+    first = next(updates).reading
+    assert first.counts["unknown"] == 30 and "another shape" in first.problem
+    camera.picture = scene.picture.read_bytes
+    assert any(update.reading.states == scene.states() for update in islice(updates, 200))
+    updates.close()
+
+
+def test_a_refused_login_is_named_and_not_repeated(camera, monkeypatch):
+    wrong = camera.address.replace("admin", "admin:wrong%41secret") + "/snapshot"
+    problem = problem_of(wrong)
+    assert "401" in problem and "%25" in problem and "secret" not in problem
+    monkeypatch.delenv("PARKSIGHT_CAMERA_PASSWORD")
+    assert "PARKSIGHT_CAMERA_PASSWORD is not set" in problem_of(camera.address + "/snapshot")
+    assert len([login for _, login in camera.requests if login]) == 2
+    with pytest.raises(ParksightError, match="YARD_PASSWORD is not set"):
+        Stream(camera.address, "YARD_PASSWORD")
+
+
+def test_passwords_are_read_as_typed(tmp_path, scene):
+    typed = "12/a#b?50%o@ff"
+    with http_camera(scene.picture.read_bytes, typed) as camera:
+        assert snapshot(camera.address.replace("admin", f"admin:{typed}") + "/a?b=c@d").any()
+    with rtsp_server(tmp_path, password=typed) as server, publishing(server, lambda: grey(90)):
+        assert snapshot(server.address.replace("admin", f"admin:{typed}")).any()
+
+
+def test_a_self_signed_certificate_is_named_and_can_be_pinned(tmp_path, scene):
+    (files, pin), (_, other_pin) = self_signed(tmp_path), self_signed(tmp_path, "other")
+    with (
+        http_camera(scene.picture.read_bytes, tls=files) as camera,
+        rtsp_server(tmp_path, tls=files) as server,
+        publishing(server, lambda: grey(90)),
+    ):
+        for address in (camera.address + "/snapshot", server.address):
+            problem = problem_of(address)
+            assert "self-signed" in problem and pin in problem
+            assert "not the pinned one" in problem_of(address, certificate=other_pin)
+        assert not camera.requests
+        assert snapshot(server.address, certificate=pin).any()
+        run("predict", camera.address + "/snapshot", "--lot", scene.lot, "--certificate", pin)
+
+
+def test_tls_to_a_plain_port_is_named(camera):
+    assert "try http://" in problem_of(camera.address.replace("http", "https"))
 
 
 @contextmanager
@@ -116,69 +230,34 @@ def watching(*arguments):
         def read():
             for line in watcher.stdout:
                 lines.append(line)
-                if line.startswith("{"):
-                    states[json.loads(line)["id"]] = json.loads(line)["state"]
+                if line.startswith("{") and "state" in (change := json.loads(line)):
+                    states[change["id"]] = change["state"]
 
         reader = threading.Thread(target=read)
         reader.start()
         yield states
         watcher.terminate()
-        assert watcher.wait(10) == 0
+        assert watcher.wait(20) == 0
         reader.join()
     assert PASSWORD not in "".join(lines) and "Traceback" not in "".join(lines)
 
 
-@contextmanager
-def rtsp_server(folder, port, frame):
-    settings = {
-        **dict.fromkeys(
-            ["rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback"], False
-        ),
-        "rtspTransports": ["tcp"],
-        "rtspAddress": f"127.0.0.1:{port}",
-        "authInternalUsers": [
-            {
-                "user": "admin",
-                "pass": PASSWORD,
-                "permissions": [{"action": "publish"}, {"action": "read"}],
-            }
-        ],
-        "paths": {"lot": {}},
-    }
-    (folder / "mediamtx.yml").write_text(json.dumps(settings))
-    url, stop = f"rtsp://admin:{PASSWORD}@127.0.0.1:{port}/lot", threading.Event()
-
-    def publish():
-        rng = np.random.default_rng(0)
-        with (
-            suppress(av.FFmpegError),
-            av.open(url, "w", "rtsp", {"rtsp_transport": "tcp"}) as output,
-        ):
-            stream = output.add_stream(
-                "libx264", 5, {"preset": "ultrafast", "tune": "zerolatency", "g": "3"}
-            )
-            stream.cctx.height, stream.cctx.width = frame.shape[:2]
-            while not stop.wait(0.2):
-                output.mux(stream.encode(av.VideoFrame.from_ndarray(noisy(frame, rng), "rgb24")))
-
-    with process(program("mediamtx"), "mediamtx.yml", cwd=folder):
-        wait_for(lambda: is_listening(port))
-        threading.Thread(target=publish, daemon=True).start()
-        try:
-            yield
-        finally:
-            stop.set()
-
-
-def test_an_rtsp_server_that_dies_and_returns(scene, tmp_path, monkeypatch):
-    program("mediamtx")
-    monkeypatch.setenv("PARKSIGHT_CAMERA_PASSWORD", PASSWORD)
+def test_an_rtsp_server_that_dies_and_returns(scene, tmp_path):
     port = free_port()
-    with watching(
-        f"rtsp://admin@127.0.0.1:{port}/lot", "--lot", scene.lot, "--timeout", 3
-    ) as states:
-        with rtsp_server(tmp_path, port, scene.frame()):
+
+    @contextmanager
+    def showing(occupied):
+        takes = [noisy(scene.frame(occupied), rng) for _ in range(2)]
+        with (
+            rtsp_server(tmp_path, port) as server,
+            publishing(server, lambda: takes[int(time.monotonic()) % 2]),
+        ):
+            yield
+
+    source = f"rtsp://admin@127.0.0.1:{port}/lot"
+    with watching(source, "--lot", scene.lot, "--timeout", 3) as states:
+        with showing(scene.occupied):
             wait_for(lambda: list(states.values()) == scene.states())
         wait_for(lambda: set(states.values()) == {"unknown"})
-        with rtsp_server(tmp_path, port, scene.frame(~scene.occupied)):
+        with showing(~scene.occupied):
             wait_for(lambda: list(states.values()) == scene.states(~scene.occupied))
