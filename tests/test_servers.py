@@ -117,6 +117,27 @@ def test_the_other_frames_are_decoded_when_keyframes_do_not_serve(server, encodi
         assert any(number_of(frame) % 30 for frame in pictures(frames, 2))
 
 
+def test_keyframes_are_skipped_until_a_change_and_then_read_after_all(server, scene):
+    free, taken = scene.frame(), scene.frame(scene.occupied | (np.arange(30) == 1))
+    picture, shown_at = free, []
+
+    def film():
+        if picture is taken:
+            shown_at.append(datetime.now(UTC))
+        return picture
+
+    with publishing(server, film, rate=2, keyframe_every=2):
+        updates = watch_camera(Camera(server.address, Lot.load(scene.lot)), threading.Event())
+        seen = (update for update in islice(updates, 20) if not update.reading.problem)
+        assert any((b.time - a.time).total_seconds() > 2.5 for a, b in pairwise(seen))
+        picture = taken
+        update = next(update for update in islice(updates, 20) if update.changes)
+        updates.close()
+    assert [change.id for change in update.changes] == ["2"]
+    assert (update.since["2"] - shown_at[0]).total_seconds() < 2.5
+    assert (update.time - update.since["2"]).total_seconds() == pytest.approx(3.5, abs=1)
+
+
 def test_a_paused_server_gives_no_old_frame_a_new_time(server):
     with (
         publishing(server, counting(), rate=10, keyframe_every=5),

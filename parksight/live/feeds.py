@@ -1,11 +1,13 @@
 """One connection's video, held undecoded so that only the frames that are needed cost anything."""
 
 import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from parksight.live.frames import video_picture
-from parksight_core.arrays import Array, Size
+from parksight.live.frames import Frame, video_frame
 from parksight_core.errors import ParksightError
 from parksight_core.images import check_pixels, decode_image
 
@@ -39,14 +41,29 @@ class SentPacket:
     sent: float
 
 
+@dataclass(frozen=True)
+class Undecoded:
+    """A picture that costs nothing until `decode`. One that `stands_alone` can wait for that."""
+
+    sent: float
+    stands_alone: bool
+    decode: Callable[[], Frame | None]
+
+
+def _time_at(sent: float) -> datetime:
+    return datetime.now(UTC) - timedelta(seconds=time.monotonic() - sent)
+
+
 class Feed:
     """The packets from the newest keyframe on. Whatever came before it is dropped unread.
 
     One thread adds packets, and another takes pictures.
     """
 
-    def __init__(self, stream: Any, pace: Pace) -> None:
-        self._decoder, self._pace = stream.cctx, pace
+    def __init__(self, stream: Any, name: str, pace: Pace) -> None:
+        if stream.cctx is None:
+            raise ParksightError("its video is in a format that cannot be decoded")
+        self._decoder, self._name, self._pace = stream.cctx, name, pace
         self._pixel_shape = stream.sample_aspect_ratio
         self._decoder.thread_count = 1  # more would each hold a frame back, and in memory
         check_pixels((self._decoder.width, self._decoder.height), "the video")
@@ -90,43 +107,58 @@ class Feed:
             is_due = held.sent - last_sent >= (1 - _JITTER) * self._pace.pause
             return is_due and held is not self._tried
 
-    def take_picture(self) -> tuple[Array, Size | None, float] | None:
-        """The picture, its stored size, and when it was sent, if the decoder gives one."""
+    def take_picture(self) -> Undecoded:
         with self._lock:
-            keyframe_alone = self._keyframes_suffice()
-            if keyframe_alone:
+            alone = self._keyframes_suffice() or self.holds_pictures
+            if alone:
                 packets = self._held[:1]
             else:
                 packets, self._held, self._held_bytes = self._held, [], 0
-            self._tried = last = packets[-1]
+            self._tried = packets[-1]
             from_keyframe = packets[0] is self._keyframe
+        return Undecoded(
+            packets[-1].sent, alone, lambda: self._decode(packets, from_keyframe, alone)
+        )
+
+    def _decode(self, packets: list[SentPacket], from_keyframe: bool, alone: bool) -> Frame | None:
+        last = packets[-1]
         if self.holds_pictures:
-            # FFmpeg would fill in the missing part of a truncated JPEG, and ignore EXIF.
-            return decode_image(bytes(last.packet), "the picture"), None, last.sent
+            return self._picture(last)
         if from_keyframe:
             self._decoder.flush_buffers()
-        decoded = self._decode([held.packet for held in packets], keyframe_alone)
-        if keyframe_alone:
+        inputs = [held.packet for held in packets]
+        decoded = self._newest_whole_frame([*inputs, None] if alone else inputs)  # None drains
+        if alone:
             self._failed_keyframes = self._failed_keyframes + 1 if decoded is None else 0
         if decoded is None:
             return None
         sent = last.sent
         if None not in (decoded.pts, last.packet.pts):  # B-frames come out in another order
             sent -= max(float((last.packet.pts - decoded.pts) * last.packet.time_base), 0)
-        return *video_picture(decoded, self._decoder.sample_aspect_ratio or self._pixel_shape), sent
+        pixel_shape = self._decoder.sample_aspect_ratio or self._pixel_shape
+        return video_frame(decoded, pixel_shape, self._name, sent, _time_at(sent))
 
-    def _decode(self, packets: list[Any], drain: bool) -> Any:
-        """The newest frame that comes out whole."""
+    def _picture(self, held: SentPacket) -> Frame:
+        """FFmpeg would fill in the missing part of a truncated JPEG, and ignore EXIF."""
+        try:
+            image, problem = decode_image(bytes(held.packet), self._name), ""
+        except ParksightError as error:
+            image, problem = None, str(error)
+        return Frame(self._name, image, held.sent, problem, _time_at(held.sent))
+
+    def _newest_whole_frame(self, packets: list[Any]) -> Any:
         import av
 
         newest = None
         try:
-            for packet in [*packets, None] if drain else packets:
+            for packet in packets:
                 for newest in self._decoder.decode(packet):
                     if newest.is_corrupt:
-                        return self._wait_for_keyframe()
-        except (av.InvalidDataError, av.EOFError):
-            return self._wait_for_keyframe()
+                        self._wait_for_keyframe()
+                        return None
+        except av.FFmpegError:
+            self._wait_for_keyframe()
+            return None
         return newest
 
     def _wait_for_keyframe(self) -> None:

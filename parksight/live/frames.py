@@ -1,5 +1,6 @@
 """A picture with its time, and how a decoded video frame becomes one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -8,7 +9,21 @@ from typing import Any
 import numpy as np
 
 from parksight_core.arrays import Array, Size, size_of
-from parksight_core.images import check_pixels, resize
+from parksight_core.images import resize
+
+_LEAST_STRETCH, _MOST_STRETCH = 1.005, 4.0  # less is rounding, and more is a wrong header
+
+
+@dataclass
+class Skipping:
+    """Comes with a live frame, so that keyframes in which nothing happens need not be decoded.
+
+    `skipped` decodes those since the frame before, oldest first. Whoever judges the frame sets
+    `allowed_seconds`: how long the next ones may wait, before any must be looked at.
+    """
+
+    skipped: list[Callable[[], "Frame | None"]] = field(default_factory=list)
+    allowed_seconds: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +40,7 @@ class Frame:
     problem: str = ""
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
     stored_size: Size | None = None
+    skipping: Skipping = field(default_factory=Skipping)
 
     def as_marked(self, marked_size: Size) -> "Frame":
         """A lot may have been marked on a video's stored pixels, as some players save them."""
@@ -39,14 +55,16 @@ class Frame:
         return replace(self, image=resize(self.image, self.stored_size), stored_size=None)
 
 
-def video_picture(decoded: Any, pixel_shape: Fraction | None) -> tuple[Array, Size | None]:
-    """A PyAV frame as a player shows it, upright and in square pixels, and its `stored_size`."""
+def video_frame(
+    decoded: Any, pixel_shape: Fraction | None, name: str, seconds: float | None, time: datetime
+) -> Frame:
+    """A PyAV frame as a player shows it: upright, and in square pixels."""
     # A pool of conversion threads would be started for each frame, and cost more than the work.
-    stored = decoded.to_ndarray(format="rgb24", threads=1)
-    turns = round(decoded.rotation / 90)
-    shown_size = max(round(decoded.width * float(pixel_shape or 1)), 1), decoded.height
-    if shown_size == size_of(stored):
-        return np.ascontiguousarray(np.rot90(stored, turns)), None
-    check_pixels(shown_size, "the video")
-    shown = np.rot90(resize(stored, shown_size), turns)
-    return np.ascontiguousarray(shown), size_of(np.rot90(stored, turns))
+    image = decoded.to_ndarray(format="rgb24", threads=1)
+    turns, stored_size = round(decoded.rotation / 90), None
+    stretch = float(pixel_shape or 1)
+    if _LEAST_STRETCH < max(stretch, 1 / stretch) < _MOST_STRETCH:
+        stored_size = size_of(np.rot90(image, turns))
+        image = resize(image, (max(round(decoded.width * stretch), 1), decoded.height))
+    upright = np.ascontiguousarray(np.rot90(image, turns))
+    return Frame(name, upright, seconds, time=time, stored_size=stored_size)

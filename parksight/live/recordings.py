@@ -1,17 +1,19 @@
 """Frames from pictures, folders and video files."""
 
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from datetime import datetime, timedelta, tzinfo
-from itertools import groupby
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 from parksight.live.addresses import redacted
-from parksight.live.frames import Frame, video_picture
+from parksight.live.frames import Frame, video_frame
 from parksight.live.times import in_time_order, recording_time, time_zone
-from parksight_core.console import core_count, log
+from parksight.live.workers import in_parallel
+from parksight_core.console import log
 from parksight_core.errors import ParksightError, some_of
 from parksight_core.files import files_under
 from parksight_core.images import IMAGE_SUFFIXES, check_pixels, read_image
@@ -24,7 +26,6 @@ VIDEO_SUFFIXES = (
 # What lies beside frames as a matter of course, and that nobody takes for a picture.
 _NOTE_SUFFIXES = (".xml", ".json", ".txt", ".csv", ".md", ".toml", ".yaml", ".html", ".db", ".ini")
 _USUAL_FRAME_RATE = 25
-_MOST_PICTURES_AHEAD = 4
 
 TimedFile = tuple[Path, datetime]
 
@@ -58,48 +59,42 @@ def _picture_frame(path: Path, time: datetime) -> Frame:
         return Frame(str(path), None, problem=str(error), time=time)
 
 
-def picture_frames(files: Iterable[TimedFile]) -> Generator[Frame, None, None]:
-    """In order. The next few are decoded while the caller works on this one."""
-    ahead = min(core_count(), _MOST_PICTURES_AHEAD)
-    coming: deque[Future[Frame]] = deque()
-    with ThreadPoolExecutor(ahead) as pool:
-        for path, time in files:
-            coming.append(pool.submit(_picture_frame, path, time))
-            if len(coming) > ahead:
-                yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()
-
-
-def _decoded(path: Path) -> Iterator[tuple[Any, bool, Any]]:
-    """Each of PyAV's frames, whether it is damaged, and the shape of its pixels."""
+@contextmanager
+def _opened_video(path: Path) -> Iterator[tuple[Any, Any]]:
+    """The container and its video stream."""
     import av
 
-    count = packets = 0
     try:
         # A playlist passed off as a video must not reach the network.
         with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
-            if not container.streams.video:
-                raise ParksightError(f"{path}: holds no video")
+            if not container.streams.video or container.streams.video[0].cctx is None:
+                raise ParksightError(f"{path}: holds no video that can be decoded")
             stream = container.streams.video[0]
-            stream.cctx.thread_type = "AUTO"
             check_pixels((stream.cctx.width, stream.cctx.height), path)
-            for packet in container.demux(stream):
-                packets += packet.size > 0
-                for decoded in packet.decode():
-                    count += 1
-                    damaged = decoded.is_corrupt or packet.is_corrupt
-                    yield decoded, damaged, stream.sample_aspect_ratio
-            # AVI counts dropped frames too, so only MP4's index tells of a missing end.
-            if not count or ("mp4" in container.format.name and packets < stream.frames):
-                raise ParksightError(f"{path}: the video is truncated after {count} frames")
-    except MemoryError:
-        raise  # PyAV's is an FFmpegError too, and is not the file's fault
+            yield container, stream
+    except (MemoryError, BlockingIOError) as error:  # the latter, when a thread cannot start
+        raise MemoryError from error
     except av.FFmpegError as error:
         raise ParksightError(f"{path}: not a picture or a whole video: {error.strerror}") from error
 
 
-def _video_frames(path: Path, start: datetime) -> Iterator[Frame]:
+def _decoded(path: Path) -> Iterator[tuple[Any, bool, Any]]:
+    """Each of PyAV's frames, whether it is damaged, and the shape of its pixels."""
+    count = packets = 0
+    with _opened_video(path) as (container, stream):
+        stream.cctx.thread_type = "AUTO"
+        for packet in container.demux(stream):
+            packets += packet.size > 0
+            for decoded in packet.decode():
+                count += 1
+                yield decoded, decoded.is_corrupt or packet.is_corrupt, stream.sample_aspect_ratio
+        # AVI counts dropped frames too, so only MP4's index tells of a missing end.
+        if not count or ("mp4" in container.format.name and packets < stream.frames):
+            raise ParksightError(f"{path}: the video is truncated after {count} frames")
+
+
+def _video_frames(path: Path, start: datetime) -> Iterator[Callable[[], Frame]]:
+    """Each frame decoded, but still to be turned into a picture."""
     time, previous = start, None
     try:
         for number, (decoded, damaged, pixel_shape) in enumerate(_decoded(path)):
@@ -109,48 +104,67 @@ def _video_frames(path: Path, start: datetime) -> Iterator[Frame]:
                 time += timedelta(seconds=max(seconds - previous, 0))
             previous = seconds
             if damaged:
-                yield Frame(name, None, seconds, f"{name}: the frame is damaged", time)
+                yield partial(Frame, name, None, seconds, f"{name}: the frame is damaged", time)
             else:
-                image, stored_size = video_picture(decoded, pixel_shape)
-                yield Frame(name, image, seconds, time=time, stored_size=stored_size)
+                yield partial(video_frame, decoded, pixel_shape, name, seconds, time)
     except ParksightError as error:
-        yield Frame(str(path), None, problem=str(error), time=time)
+        yield partial(Frame, str(path), None, problem=str(error), time=time)
 
 
-def video_frames(path: Path, start: datetime) -> Generator[Frame, None, None]:
-    """In order. The next is decoded while the caller works on this one."""
-    frames = _video_frames(path, start)
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, frames, None)
-        while (frame := coming.result()) is not None:
-            coming = pool.submit(next, frames, None)
-            yield frame
+def spread_frames(path: Path, count: int) -> Iterator[Frame]:
+    """Up to `count` keyframes from all over a video, found by seeking if it has a duration."""
+    start = recording_time(path, time_zone())
+    try:
+        with _opened_video(path) as (container, stream):
+            stream.cctx.skip_frame = "NONKEY"
+            keyframes, shown = container.decode(stream), set()
+            for number in range(count):
+                if container.duration:
+                    container.seek(
+                        (container.start_time or 0) + container.duration * number // count
+                    )
+                    keyframes = container.decode(stream)
+                decoded = next((frame for frame in keyframes if not frame.is_corrupt), None)
+                if decoded and (decoded.pts is None or decoded.pts not in shown):
+                    shown.add(decoded.pts)
+                    name, time = (
+                        f"{path}#keyframe-{number}",
+                        start + timedelta(seconds=decoded.time or 0),
+                    )
+                    yield video_frame(decoded, stream.sample_aspect_ratio, name, None, time)
+            if not shown:
+                raise ParksightError(f"{path}: the video has no whole frame")
+    except ParksightError as error:
+        yield Frame(str(path), None, problem=str(error))
 
 
-def with_times(files: Iterable[Path], zone: tzinfo | None = None) -> Iterator[TimedFile]:
-    zone = zone or time_zone()
-    return ((path, recording_time(path, zone)) for path in files)
-
-
-def _frames(files: Iterable[TimedFile], one_after_another: bool) -> Iterator[Frame]:
-    latest = None
+def _runs(files: Iterable[TimedFile]) -> Iterator[Generator[Frame, None, None]]:
     for are_pictures, group in groupby(files, lambda file: is_picture(file[0])):
         if are_pictures:
-            yield from picture_frames(group)
-            continue
-        for path, start in group:
-            if one_after_another and latest:
-                start = max(start, latest)
-            for frame in video_frames(path, start):
-                latest = frame.time
-                yield frame
+            yield in_parallel(partial(_picture_frame, *file) for file in group)
+        else:
+            yield from (in_parallel(_video_frames(*file)) for file in group)
 
 
-def recorded_frames(files: Sequence[Path], zone: tzinfo | None = None) -> Iterator[Frame]:
+def recorded_runs(
+    files: Sequence[Path], zone: tzinfo | None = None
+) -> Iterator[Generator[Frame, None, None]]:
+    """The frames of each video, and of each run of pictures between them."""
+    zone = zone or time_zone()
+    return _runs((path, recording_time(path, zone)) for path in files)
+
+
+def recorded_frames(files: Sequence[Path]) -> Iterator[Frame]:
     """Every frame, in the order of `files`."""
-    return _frames(with_times(files, zone), one_after_another=False)
+    return chain.from_iterable(recorded_runs(files))
 
 
 def frames_in_time_order(files: Sequence[Path], zone: tzinfo | None = None) -> Iterator[Frame]:
     """One camera's frames. Videos whose times overlap, as those of copies do, follow each other."""
-    return _frames(in_time_order(files, zone or time_zone()), one_after_another=True)
+    latest = datetime.min.replace(tzinfo=UTC)
+    for run in _runs(in_time_order(files, zone or time_zone())):
+        delay = timedelta(0)
+        for frame in run:
+            delay = max(delay, latest - frame.time)
+            latest = frame.time + delay
+            yield replace(frame, time=latest)

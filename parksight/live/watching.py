@@ -1,8 +1,7 @@
 """Follow one camera, and report steady states."""
 
-import queue
 import threading
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
@@ -15,7 +14,7 @@ from parksight.live.addresses import CAMERA_PASSWORD
 from parksight.live.frames import Frame
 from parksight.live.memory import memory_folder
 from parksight.live.monitor import Monitor
-from parksight.live.readings import Reading, SpaceState
+from parksight.live.readings import UNKNOWN, Reading, SpaceState
 from parksight.live.recordings import files_of, frames_in_time_order
 from parksight.live.steady import Steady
 from parksight.live.streams import Stream, is_stream
@@ -81,23 +80,53 @@ class Update:
 
 
 class Watcher:
-    """Turns one camera's frames into updates. A frame that cannot be used makes all unknown."""
+    """Turns one camera's frames into updates. A frame that cannot be used makes all unknown.
+
+    A new state must last `hold` seconds, so while no space is about to change, the camera may skip
+    keyframes for that long. If one has changed by then, they are read after all, and the change is
+    reported no later, and with the same `since`.
+    """
 
     def __init__(self, camera: Camera) -> None:
-        self._lot = camera.lot
+        self._lot, self._hold = camera.lot, camera.hold
         self._monitor = in_turn(camera.monitor)
         self._steady = Steady(len(camera.lot.spaces), camera.hold)
+        self._codes = np.full(len(camera.lot.spaces), -1)
         self.has_read_a_frame = False
 
     def __call__(self, frame: Frame) -> Update:
-        frame = frame.as_marked(self._lot.image_size)
+        return in_turn(lambda: self._update(frame.as_marked(self._lot.image_size)))
+
+    def _read(self, frame: Frame) -> Reading:
         try:
-            reading = in_turn(lambda: self._monitor.read_frame(frame))
-            self.has_read_a_frame |= frame.image is not None
+            reading = self._monitor.read_frame(frame)
         except ParksightError as error:
-            reading = self._monitor.unknown(frame.name, str(error))
+            return self._monitor.unknown(frame.name, str(error))
+        self.has_read_a_frame |= frame.image is not None
+        return reading
+
+    def _back_to_the_change(self, frame: Frame, reading: Reading) -> list[tuple[Reading, datetime]]:
+        """The readings of the skipped frames that show a change, oldest first."""
+        found: list[tuple[Reading, datetime]] = []
+        skipped = frame.skipping.skipped
+        changing = (reading.codes != self._codes) & (reading.codes != UNKNOWN)
+        while skipped and changing.any():
+            if earlier := skipped.pop()():
+                reading = self._read(earlier.as_marked(self._lot.image_size))
+                changing &= reading.codes != self._codes
+                found.insert(0, (reading, earlier.time))
+        skipped.clear()
+        return found
+
+    def _update(self, frame: Frame) -> Update:
+        reading = self._read(frame)
+        for earlier, time in self._back_to_the_change(frame, reading):
+            self._steady(earlier, time.timestamp())
         steady = self._steady(reading, frame.time.timestamp())
-        changed = np.flatnonzero(steady.changed)
+        changed = np.flatnonzero(steady.reading.codes != self._codes)
+        self._codes = steady.reading.codes
+        if not reading.problem and np.array_equal(reading.codes, self._codes):
+            frame.skipping.allowed_seconds = self._hold
         spaces = steady.reading.spaces if len(changed) else []
         changes = [spaces[index] for index in changed]
         since = {spaces[i].id: datetime.fromtimestamp(steady.since[i], UTC) for i in changed}
@@ -137,35 +166,3 @@ def watch(
         str(source), lot, model, fit, follow, hold, interval, certificate=certificate, memory=memory
     )
     return watch_camera(camera, stop or threading.Event())
-
-
-def watch_cameras(
-    cameras: Sequence[Camera], stop: threading.Event
-) -> Generator[Update, None, None]:
-    """Each camera has a thread, so that one which hangs holds up no other."""
-    news: queue.Queue[Update | Exception | None] = queue.Queue(len(cameras))
-
-    def follow(camera: Camera) -> None:
-        try:
-            for update in watch_camera(camera, stop):
-                news.put(update)
-        except Exception as error:
-            news.put(error)
-        news.put(None)
-
-    for camera in cameras:
-        threading.Thread(target=follow, args=(camera,), daemon=True).start()
-    running = len(cameras)
-    try:
-        while running:
-            item = news.get()
-            if item is None:
-                running -= 1
-            elif isinstance(item, Exception):
-                raise item
-            else:
-                yield item
-    finally:
-        stop.set()
-        while running:
-            running -= news.get() is None

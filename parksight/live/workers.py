@@ -1,12 +1,14 @@
-"""One thread for each core, in which all cameras' decoding and judging take turns."""
+"""Sharing the cores: among many cameras, or among one recording's frames."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from parksight_core.console import core_count
 
 T = TypeVar("T")
+_MOST_AT_ONCE = 8  # each holds a picture
 _workers = ThreadPoolExecutor(core_count(), "parksight-worker")
 
 
@@ -17,3 +19,16 @@ def in_turn(work: Callable[[], T]) -> T:
     and leaves the threads that read the network enough time to keep up.
     """
     return _workers.submit(work).result()
+
+
+def in_parallel(tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
+    """The tasks' results in order. Unlike `Executor.map`, it takes on only a few ahead."""
+    threads = min(core_count(), _MOST_AT_ONCE)
+    coming: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for task in tasks:
+            coming.append(pool.submit(task))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
