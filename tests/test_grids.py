@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.hparams.backend_context import Context
 
 from apklot_tf.paper.reports import significance_tests
+from pklot_tf.paper import recipe
 
 
 def results(out):
@@ -74,7 +76,7 @@ def test_after_a_kill_only_the_rest_is_done_with_the_same_results(options, finis
     assert results(tmp_path) == results(finished)
 
 
-def test_changed_settings_or_records_reuse_nothing(options, finished, pklot, tmp_path):
+def test_changed_settings_or_records_reuse_nothing(options, finished, pklot, tmp_path, monkeypatch):
     def to_do(*arguments):
         cells = run_json("pklot grid", *arguments, "--out", finished, "--dry-run")["cells"]
         return sum(cell["state"] == "to do" for cell in cells)
@@ -83,6 +85,9 @@ def test_changed_settings_or_records_reuse_nothing(options, finished, pklot, tmp
     next((changed / B).rglob("*.jpg")).unlink()
     run("pklot convert", changed, "--out", tmp_path / "records")
     assert to_do(*options) == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(recipe, "PaperRecipe", partial(recipe.PaperRecipe, first_rate=0.01))
+        assert to_do(*options) == 13
     assert to_do(*options, "--seed", 1) == to_do(tmp_path / "records", *options[1:]) == 13
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from parksight_core.learning.backend import tf
 from parksight_core.learning.encoding import encode_records
 from parksight_core.learning.records import Records
 from parksight_core.learning.shards import read_examples
+from parksight_core.lots import Lot
 from pklot_tf.records.reading import load_samples
 
 
@@ -112,6 +114,20 @@ def test_own_frames_with_a_lot_and_labels(scene, tmp_path):
         [0, 0],
         [0, 1],
     ]
+
+
+def test_two_lots_of_one_name_do_not_replace_each_other(scene, tmp_path):
+    for site, state in (("north", "empty"), ("south", "occupied")):
+        folder = shutil.copytree(scene.folder, tmp_path / site)
+        replace(Lot.load(scene.lot), name="yard").save(folder / "lot.json")
+        (folder / "labels.csv").write_text(f"frame,space,state\nnorth.jpg,1,{state}\n")
+    out = ["--out", tmp_path / "records"]
+    run("pklot convert", tmp_path / "north", *out)
+    before = contents(tmp_path / "records")
+    assert "already has a camera yard" in refused("pklot convert", tmp_path / "south", *out)
+    assert contents(tmp_path / "records") == before
+    replaced = run_json("pklot convert", tmp_path / "south", *out, "--force")
+    assert replaced["cameras"]["yard"]["train"]["occupied"] == 1
 
 
 INT64 = st.integers(-(2**63), 2**63 - 1)

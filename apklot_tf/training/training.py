@@ -22,7 +22,7 @@ from apklot_tf.training.presets import BlocksRecipe, recipe_for
 from parksight_core.drawing import tinted
 from parksight_core.errors import ParksightError
 from parksight_core.images import rescale
-from parksight_core.learning import devices, fitting, mobilenet, networks, optimizers, summaries
+from parksight_core.learning import devices, fitting, mobilenet, networks, optimizers, streaming, summaries
 from parksight_core.learning.backend import keras, tf
 from parksight_core.learning.export import save_model, to_litert
 from parksight_core.learning.records import Records
@@ -149,8 +149,9 @@ def train(
     )
     epochs = stream.epochs(sampler, recipe.batch, recipe.epoch_steps, recipe.seed)
 
-    def batches(epoch: int) -> Any:
-        return epochs(epoch).take(recipe.steps - epoch * recipe.epoch_steps)
+    def batches(first: int) -> Any:
+        steps_left = recipe.steps - first * recipe.epoch_steps
+        return streaming.chained(epochs, first, recipe.epochs).take(steps_left)
 
     def validate() -> dict[str, float]:
         if "validation" not in group.counts:
@@ -169,7 +170,7 @@ def train(
     with open_run(out, recorded, overwrite) as run:
         every_callback = [*schedule, *callbacks]
         history = fitting.fit(
-            run.folder, trainer, recipe.epochs, batches, after_epoch, every_callback
+            run.folder, trainer, recipe.epochs, batches, after_epoch, every_callback, recipe.epoch_steps
         )
         run.metrics = {
             "loss": history[-1]["loss"],

@@ -95,38 +95,45 @@ class Trainer:
     def _step_everywhere(self, batch: Any) -> Any:
         return self._strategy.reduce("SUM", self._strategy.run(self._step, batch), axis=None)
 
-    def _all_steps(self, batches: Any) -> Any:
+    def _all_steps(self, batches: Any, most: Any) -> Any:
         total, count = 0.0, 0.0
         for batch in batches:
             total += self._step_everywhere(batch)
             count += 1.0
+            if count >= most:
+                break
         return total / count
 
-    def _reported_steps(self, batches: Any, hooks: Any) -> float:
+    def _reported_steps(self, batches: Any, most: float, hooks: Any) -> float:
         losses: list[float] = []
         for step, batch in enumerate(batches):
             hooks.on_train_batch_begin(step)
             losses.append(float(self._one_step(batch)))
             hooks.on_train_batch_end(step, {"loss": sum(losses) / len(losses)})
-            if self.model.stop_training:
+            if len(losses) >= most or self.model.stop_training:
                 break
         return sum(losses) / len(losses)
 
-    def _prefetched(self, batches: Any) -> Any:
+    def iterate(self, batches: Any) -> Any:
+        """An iterator over a dataset of (pictures, targets), fetched ahead to the devices."""
         batches = untuned(batches)
         if self._strategy is not tf.distribute.get_strategy():
-            return self._strategy.experimental_distribute_dataset(batches.prefetch(_PREFETCH))
+            return iter(self._strategy.experimental_distribute_dataset(batches.prefetch(_PREFETCH)))
         if has_gpu():
-            return batches.apply(tf.data.experimental.prefetch_to_device("/GPU:0", _PREFETCH))
-        return batches.prefetch(_PREFETCH)
+            return iter(batches.apply(tf.data.experimental.prefetch_to_device("/GPU:0", _PREFETCH)))
+        return iter(batches.prefetch(_PREFETCH))
 
-    def train(self, batches: Any, hooks: Any = None) -> float:
-        """Take a step on every (pictures, targets) batch of a dataset; give the mean loss.
+    def train(self, batches: Any) -> float:
+        """Take a step on every batch of a dataset; give the mean loss."""
+        return self.take_steps(self.iterate(batches))
 
-        Keras callbacks in `hooks` hear of each step, at the cost of a graph call for each.
-        """
-        started, iterator = time.monotonic(), iter(self._prefetched(batches))
-        loss = self._reported_steps(iterator, hooks) if hooks else float(self._steps(iterator))
+    def take_steps(self, iterator: Any, most: float = math.inf, hooks: Any = None) -> float:
+        """Keras callbacks in `hooks` hear of each step, at the cost of a graph call for each."""
+        started = time.monotonic()
+        if hooks:
+            loss = self._reported_steps(iterator, most, hooks)
+        else:
+            loss = float(self._steps(iterator, tf.constant(most, tf.float32)))
         self.seconds += time.monotonic() - started
         if not math.isfinite(loss):
             raise ParksightError("training diverged: the loss is no longer a number")
@@ -147,10 +154,12 @@ def fit(
     batches: Callable[[int], Any],
     validate: Callable[[], dict[str, float]],
     callbacks: Sequence[Any] = (),
+    steps_per_epoch: float = math.inf,
 ) -> History:
     """Train, or go on from the checkpoint in `folder`.
 
     `batches(epoch)` must depend on nothing but the epoch, so that resuming changes no result.
+    With `steps_per_epoch` it is called once, and must run on through the epochs that follow.
     """
     model, checkpoint = trainer.model, folder / CHECKPOINT_FILE
     hooks = keras.callbacks.CallbackList(list(callbacks), model=model, epochs=epochs, verbose=0)
@@ -162,11 +171,15 @@ def fit(
         if checkpoint.exists():
             history, trainer.seconds = checkpoints.restore(checkpoint, trainer.variables, callbacks)
             log.info("Resuming after epoch %d", len(history))
+        iterator = None
         with progress_bar("Training", epochs, "epochs", initial=len(history)) as bar:
             while (epoch := len(history)) < epochs and not model.stop_training:
                 hooks.on_epoch_begin(epoch)
                 entry = {"rate": float(trainer.optimizer.learning_rate.numpy())}
-                entry |= {"loss": trainer.train(batches(epoch), step_hooks)} | validate()
+                if iterator is None or steps_per_epoch == math.inf:
+                    iterator = trainer.iterate(batches(epoch))
+                entry["loss"] = trainer.take_steps(iterator, steps_per_epoch, step_hooks)
+                entry |= validate()
                 history.append(entry)
                 hooks.on_epoch_end(epoch, checkpoints.keras_logs(entry))
                 checkpoints.save(checkpoint, trainer.variables, callbacks, history, trainer.seconds)

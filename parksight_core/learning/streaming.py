@@ -79,6 +79,11 @@ def traced(epochs: Epochs) -> Epochs:
     return tf.function(epochs, input_signature=[tf.TensorSpec((), tf.int64)], autograph=False)
 
 
+def chained(epochs: Epochs, first: int, end: int) -> Any:
+    """Many epochs as one dataset. Starting an iterator for each costs a small run a tenth."""
+    return tf.data.Dataset.range(first, end).flat_map(epochs)
+
+
 def for_keras(epochs: Epochs, length: int, seed: int) -> Any:
     """One dataset of `length` batches, which gives another epoch each time that it is iterated."""
     numbers = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)

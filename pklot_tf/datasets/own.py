@@ -14,6 +14,7 @@ from parksight_core.lots import SQUARE_SIZE, Lot
 from pklot_tf.datasets.frames import UNLABELLED, Camera, Frame, Marks, split_by_days
 from pklot_tf.labels import find_frames, read_labels
 
+DATASET = "own frames"
 _DATE = re.compile(r"(20\d\d)[-_]?(0[1-9]|1[0-2])[-_]?([0-3]\d)")
 
 
@@ -40,4 +41,4 @@ def find_cameras(source: Path, lot_file: Path, labels_file: Path) -> list[Camera
     days = {frame.day for frame in frames}
     splits = split_by_days(frames) if len(days) > 1 and all(days) else {"train": frames}
     clicks = any(space.mark == "point" for space in lot.spaces)
-    return [Camera(lot.name, "own frames", splits, clicks_only=clicks)]
+    return [Camera(lot.name, DATASET, splits, clicks_only=clicks)]

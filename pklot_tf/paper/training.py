@@ -1,7 +1,9 @@
 """Train the paper's network, or a researcher's own, with the paper's recipe."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from parksight_core import charts
 from parksight_core.arrays import Array
 from parksight_core.crops import Annotation, CropRule
 from parksight_core.drawing import contact_sheet
-from parksight_core.learning import devices, fitting, networks, summaries
+from parksight_core.learning import devices, fitting, networks, streaming, summaries
 from parksight_core.learning.backend import keras
 from parksight_core.learning.export import save_model, to_litert
 from parksight_core.learning.records import Records
@@ -39,11 +41,16 @@ def _schedule(recipe: PaperRecipe) -> list[Any]:
     ]
 
 
-def _answers(predict: Callable[[Array], Array], batches: Any) -> tuple[Array, Array]:
-    """Every crop's label, and its probability of being occupied."""
-    parts = [(labels.numpy(), predict(crops.numpy())[:, 1]) for crops, labels in batches]
-    labels, probabilities = map(np.concatenate, zip(*parts, strict=True))
-    return labels, probabilities
+def _validator(predict: Callable[[Array], Array], crops: CropStream) -> Callable[[], tuple[Array, Array]]:
+    """Each call gives every crop's label, and its probability of being occupied."""
+    batches = crops.in_order(_VALIDATION_BATCH).repeat().prefetch(1).as_numpy_iterator()
+
+    def answers() -> tuple[Array, Array]:
+        one_round = islice(batches, math.ceil(len(crops) / _VALIDATION_BATCH))
+        labels, probabilities = zip(*((y, predict(x)[:, 1]) for x, y in one_round), strict=True)
+        return np.concatenate(labels), np.concatenate(probabilities)
+
+    return answers
 
 
 def train(
@@ -77,10 +84,10 @@ def train(
     stream = CropStream.open(opened, cameras, "train", card.crop)
     training, validation = stream.balanced_split(recipe.seed)
     epochs = training.epochs(recipe.batch, recipe.seed, recipe.augment)
-    held_out, predict = validation.in_order(_VALIDATION_BATCH), fitting.predictor(model, lanes)
+    validator = _validator(fitting.predictor(model, lanes), validation)
 
     def validate() -> dict[str, float]:
-        answers = _answers(predict, held_out)
+        answers = validator()
         return {
             "validation_loss": scores.log_loss(*answers),
             "validation_accuracy": scores.accuracy(*answers),
@@ -92,9 +99,16 @@ def train(
         "records": {camera: opened.group(camera).fingerprint for camera in cameras},
     }
     with open_run(out, recorded, overwrite) as run:
-        every_callback = [*_schedule(recipe), *callbacks]
-        history = fitting.fit(run.folder, trainer, recipe.epochs, epochs, validate, every_callback)
-        result = scores.score(*_answers(predict, held_out))
+        history = fitting.fit(
+            run.folder,
+            trainer,
+            recipe.epochs,
+            lambda first: streaming.chained(epochs, first, recipe.epochs),
+            validate,
+            [*_schedule(recipe), *callbacks],
+            steps_per_epoch=math.ceil(len(training) / recipe.batch),
+        )
+        result = scores.score(*validator())
         run.metrics = {
             "training_samples": len(training),
             "validation": result,

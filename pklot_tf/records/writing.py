@@ -100,6 +100,19 @@ def _plan(camera: Camera, source: Path, annotations: set[str], earlier: Records)
     )
 
 
+def _check_replaces_itself(plan: Source, earlier: Records) -> None:
+    """A public dataset's cameras are known by name, but two people's lots may share one."""
+    group = earlier.groups.get(plan.name)
+    if group is None or own.DATASET not in (plan.about["dataset"], group.about["dataset"]):
+        return
+    if group.about["source"] != plan.about["source"] and group.fingerprint != plan.fingerprint:
+        raise ParksightError(
+            f"{earlier.folder}: already has a camera {plan.name}, from {group.about['source']}; "
+            "give this lot another name",
+            on_command_line="or replace that camera with --force",
+        )
+
+
 def convert(
     source: Path,
     out: Path,
@@ -114,5 +127,8 @@ def convert(
         problems = some_of([problem for camera in cameras for problem in camera.skipped], 3)
         raise ParksightError(f"{source}: found no labelled frames. {problems}".strip())
     earlier = records.existing_records(out, TASK)
-    plans = [_plan(camera, source, set(annotations), earlier) for camera in cameras]
+    plans = [_plan(camera, source.resolve(), set(annotations), earlier) for camera in cameras]
+    if not force:
+        for plan in plans:
+            _check_replaces_itself(plan, earlier)
     return records.convert(out, TASK, plans, _encode, force)
