@@ -15,7 +15,9 @@ from parksight_core.lots import Lot
 
 Member = tuple[str, str]  # a camera's name, and the id of one of its spaces
 _FEWEST_LINKS = 4
-_SAME_PLACE_WITHIN = 0.4  # of the way to the nearest other space
+# Shares of the way from a space to its nearest neighbour.
+_SAME_PLACE_WITHIN, _SLIP = 0.45, 0.12
+_TRIALS, _MOST_ROUNDS = 12, 10
 
 
 def bays_after_linking(
@@ -71,35 +73,43 @@ def _centres(lot: Lot) -> Array:
     return crossings[:, :2] / crossings[:, 2:]
 
 
+def _landings(ours: Array, theirs: Array, known: Array, slips: Array | float = 0.0) -> Array:
+    """Where our centres fall in their picture, by the plane through the `known` pairs of indices."""
+    matrix, _ = cv2.findHomography(ours[known[:, 0]], theirs[known[:, 1]] + slips)
+    if matrix is None:
+        return np.full_like(ours, np.inf)
+    return cv2.perspectiveTransform(ours[None], matrix)[0]
+
+
+def _sure_matches(ours: Array, theirs: Array, spacing: Array, known: Array) -> Array:
+    """The pairs that survive slips in the marking, which links along one row would magnify."""
+    landed = _landings(ours, theirs, known)
+    nearest = np.array([np.abs(theirs - point).sum(axis=1).argmin() for point in landed])
+    slips = np.random.default_rng(0).normal(0, _SLIP, (_TRIALS, len(known), 2))
+    trials = [_landings(ours, theirs, known, slip * spacing[known[:, 1:]]) for slip in slips]
+    misses = np.linalg.norm(np.array([landed, *trials]) - theirs[nearest], axis=2).max(axis=0)
+    rows = np.flatnonzero(misses < _SAME_PLACE_WITHIN * spacing[nearest])
+    rows = rows[np.bincount(nearest[rows], minlength=len(theirs))[nearest[rows]] == 1]
+    rows = rows[~np.isin(rows, known[:, 0]) & ~np.isin(nearest[rows], known[:, 1])]
+    return np.column_stack([rows, nearest[rows]])
+
+
 def likely_links(first: Lot, second: Lot) -> list[tuple[str, str]]:
     """More pairs, from the ground plane that the linked ones give. None while that is unsure."""
     linked = shared_spaces(first, second)
     if len(linked) < _FEWEST_LINKS:
         return []
     ours, theirs = _centres(first), _centres(second)
-    rows = [first.ids.index(space) for space, _ in linked]
-    columns = [second.ids.index(space) for _, space in linked]
-    tolerances = _SAME_PLACE_WITHIN * geometry.nearest_distances(theirs)
-
-    def nearest(targets: Array) -> Array:
-        """For each of our spaces, the one of theirs that it lands on, or -1."""
-        matrix, _ = cv2.findHomography(ours[rows], targets)
-        if matrix is None:
-            return np.full(len(ours), -1)
-        landed = cv2.perspectiveTransform(ours[None], matrix)[0]
-        found = np.array([np.linalg.norm(theirs - point, axis=1).argmin() for point in landed])
-        is_near = np.linalg.norm(theirs[found] - landed, axis=1) < tolerances[found]
-        return np.where(is_near, found, -1)
-
-    found = nearest(theirs[columns])
-    if (found[rows] != columns).any():
-        return []
-    # A match must survive slips in the marking, which links along one row would magnify.
-    for slip in np.random.default_rng(0).normal(0, 0.08, (8, len(rows), 2)):
-        found[found != nearest(theirs[columns] + slip * tolerances[columns, None])] = -1
-    uses = Counter(found.tolist())
-    return [
-        (first.ids[row], second.ids[column])
-        for row, column in enumerate(found.tolist())
-        if column >= 0 and uses[column] == 1 and row not in rows and column not in columns
-    ]
+    spacing = geometry.nearest_distances(theirs)
+    known = np.array([(first.ids.index(a), second.ids.index(b)) for a, b in linked])
+    # Each round's matches steady the plane, so that the next can reach further from the links.
+    for _ in range(_MOST_ROUNDS):
+        if not len(more := _sure_matches(ours, theirs, spacing, known)):
+            break
+        known = np.concatenate([known, more])
+    rows, columns = known.T
+    misses = np.linalg.norm(_landings(ours, theirs, known)[rows] - theirs[columns], axis=1)
+    if (misses > _SAME_PLACE_WITHIN * spacing[columns])[: len(linked)].any():
+        return []  # one of the links is wrong, or the ground is no plane
+    found = sorted(known[len(linked) :].tolist())
+    return [(first.ids[row], second.ids[column]) for row, column in found]

@@ -11,6 +11,7 @@ const STATUS_NAMES = {
 };
 const PICTURE_EACH_MS = 5000;
 const PICTURE_OLD_MS = 15000;
+const OFFERS_EACH_MS = 60000;
 
 function svg(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -34,6 +35,8 @@ export class CameraCard {
   #meter = element("div");
   #note = element("p", { className: "note" });
   #trust = element("button", { hidden: true }, "Trust this certificate");
+  #offers = element("a", { className: "note", hidden: true });
+  #offersAskedAt = 0;
   #view;
   #asked = { at: 0, about: "" };
   #drawnAt = 0;
@@ -45,7 +48,7 @@ export class CameraCard {
     const settings = element("button", { ariaLabel: `Settings of ${name}`, onclick: action(() => editCamera(name)) }, "Settings");
     const title = element("div", { className: "title" }, element("h3", { title: name }, name), this.#count, settings);
     this.node = element("article", { className: "panel camera" },
-      this.#view, element("div", { className: "about" }, title, this.#meter, this.#note, this.#trust));
+      this.#view, element("div", { className: "about" }, title, this.#meter, this.#note, this.#offers, this.#trust));
   }
 
   show(camera, site) {
@@ -78,6 +81,15 @@ export class CameraCard {
     const preview = await fetchJson(`${this.path}api/preview`).catch(() => null);
     this.#isLoading = false;
     if (preview) this.#draw(preview, overstays);
+    if (total(camera) && Date.now() - this.#offersAskedAt > OFFERS_EACH_MS) await this.#refreshOffers();
+  }
+
+  async #refreshOffers() {
+    this.#offersAskedAt = Date.now();
+    const { offers } = await fetchJson(`${this.path}api/finder/offers`).catch(() => ({ offers: [] }));
+    const places = offers.length === 1 ? "one place" : `${offers.length} places`;
+    const textContent = `Cars keep parking in ${places} outside any space`;
+    Object.assign(this.#offers, { hidden: !offers.length, href: `${this.path}#mark`, textContent });
   }
 
   #draw({ picture, size, spaces }, overstays) {
