@@ -74,7 +74,7 @@ def _centres(lot: Lot) -> Array:
 
 
 def _landings(ours: Array, theirs: Array, known: Array, slips: Array | float = 0.0) -> Array:
-    """Where our centres fall in their picture, by the plane through the `known` pairs of indices."""
+    """Where our centres fall in their picture, by the plane through the `known` pairs."""
     matrix, _ = cv2.findHomography(ours[known[:, 0]], theirs[known[:, 1]] + slips)
     if matrix is None:
         return np.full_like(ours, np.inf)

@@ -20,7 +20,7 @@ def _faults(site: ServedSite) -> dict[str, str]:
 @router.get("/api/site", response_model=dict[str, Any])
 def get_site(site: CurrentSite, spaces: bool = True) -> Response:
     """The counts of the site, its zones and kinds; every place; and each camera's health."""
-    answer = site.state.to_json() | {"faults": _faults(site)}
+    answer: dict[str, Any] = {**site.state.to_json(), "faults": _faults(site)}
     for camera in answer["cameras"]:
         camera["problem"] = camera["problem"] and site.shortened(camera["problem"])
     if not spaces:
