@@ -76,7 +76,8 @@ class Connection:
             for topic, payload in self._retained.items():
                 if earlier.get(topic) != payload:
                     self._retain(topic, payload)
-            for topic in earlier.keys() - self._retained.keys():
+            # In their order, so that an entity is removed before its state.
+            for topic in (topic for topic in earlier if topic not in self._retained):
                 self._retain(topic, CLEARED)
 
     def announce(self, topic: str, payload: str) -> None:
@@ -103,6 +104,7 @@ class Connection:
             last_word = self._retained[self.tree.availability] = CLEARED if erase else "offline"
             if self._is_connected:
                 self._goodbye = self._client.publish(self.tree.availability, last_word, 1, True)
+            self._is_connected = False
 
     def close(self, deadline: float) -> None:
         """The broker's receipt for the last message shows that it has all before it, too."""

@@ -7,6 +7,7 @@ from parksight.live.readings import STATE_NAMES
 from parksight.outputs.mqtt.topics import Tree, bays, groups, topic_level
 from parksight.site.state import CameraState, SiteState, Status
 
+_UNKNOWN_IF_CLEARED = "{{ value or 'None' }}"
 _EVENT = '{"event_type": "{{ value_json.event }}", "space": {{ value_json.id | to_json }} }'
 
 
@@ -31,8 +32,8 @@ class _Device:
         )
 
     def add_number(self, key: str, name: str, topic: str) -> None:
-        template = "{{ value or 'None' }}"
-        self.add("sensor", key, name, topic, state_class="measurement", value_template=template)
+        details = {"state_class": "measurement", "value_template": _UNKNOWN_IF_CLEARED}
+        self.add("sensor", key, name, topic, **details)
 
     def add_counts(self) -> None:
         for state in STATE_NAMES:
@@ -84,6 +85,7 @@ def site_discovery(tree: Tree, site: SiteState) -> dict[str, str]:
             f"camera/{topic_level(name)}/status",
             device_class="enum",
             options=get_args(Status),
+            value_template=_UNKNOWN_IF_CLEARED,
             entity_category="diagnostic",
         )
     device.add_number("overstays", "Overstays", "overstays")
