@@ -18,6 +18,7 @@ from parksight.commands import (
     lots,
     pklot,
     predict,
+    pretrain,
     serve,
     watch,
 )
@@ -85,6 +86,7 @@ def main(quiet: bool) -> None:
 
 for command in (experiments.matrix, experiments.occupancy_grid):
     pklot.pklot.add_command(command)
+pklot.pklot.add_command(pretrain.pretrain)
 apklot.apklot.add_command(experiments.blocks_grid)
 for command in (
     pklot.pklot,
