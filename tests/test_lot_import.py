@@ -128,6 +128,10 @@ READ_UNASKED = {
         ),
         "1 2",
     ),
+    "half-the-size.json": (
+        {"meta": {"frame_shape": [50, 100, 3]}, "spots": np.divide([A, B], 2).tolist()},
+        "1 2",
+    ),
     "tuples.yaml": (yaml.dump([[tuple(point) for point in quad] for quad in (A, B)]), "1 2"),
     "bare.json": ([A, B], "1 2"),
     "contours.json": ([[[point] for point in quad] for quad in (A, B)], "1 2"),

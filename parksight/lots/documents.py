@@ -17,8 +17,10 @@ from parksight_core.errors import ParksightError
 from parksight_core.lots import check_space_count
 
 DEEPEST = 10
-_SIZE_KEY = re.compile(r"((image|img|frame|video)_?)?(size|dimensions|resolution)")
-_SIDE_KEY = re.compile(r"(?:(?:image|img|frame|video)_?)?(width|height)")
+_PICTURE = "(?:image|img|frame|video|camera|canvas|reference|ref|original|source|base)"
+_SIZE_KEY = re.compile(rf"{_PICTURE}_?(size|shape)|(?:{_PICTURE}_?)?(dimensions|resolution)")
+_ABOUT_KEY = re.compile(rf"{_PICTURE}(_?info)?|meta(data)?|size|{_SIZE_KEY.pattern}")
+_SIDE_KEY = re.compile(rf"(?:{_PICTURE}_?)?(width|height)")
 _SPACE_KEY = re.compile("|".join([*entries.OUTLINE_KEYS, "space", "spot", "slot", "stall", "bay"]))
 
 
@@ -36,10 +38,12 @@ class _Hit:
 def _recorded_size(document: Mapping[Any, Any]) -> Size | None:
     fields = entries.lower_keys(document)
     for key, value in fields.items():
-        if _SIZE_KEY.fullmatch(key) and isinstance(value, Mapping):
-            return _recorded_size(value)
-        if _SIZE_KEY.fullmatch(key) and key != "size" and entries.is_list(value):
-            return int(float(value[0])), int(float(value[1]))
+        is_about_picture = _ABOUT_KEY.fullmatch(key) and isinstance(value, Mapping)
+        if is_about_picture and (size := _recorded_size(value)):
+            return size
+        if _SIZE_KEY.fullmatch(key) and entries.is_list(value):
+            first, second = (int(float(side)) for side in value[:2])
+            return (second, first) if key.endswith("shape") else (first, second)
     sides = {
         found[1]: value for key, value in fields.items() if (found := _SIDE_KEY.fullmatch(key))
     }
