@@ -19,6 +19,7 @@ from parksight.commands import (
     pklot,
     predict,
     pretrain,
+    report,
     serve,
     watch,
 )
@@ -98,6 +99,7 @@ for command in (
     adapting.adapt,
     export.export,
     serve.serve,
+    report.report,
     demo.demo,
 ):
     main.add_command(command)

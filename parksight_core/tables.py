@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +16,7 @@ from parksight_core.files import atomic, read_text
 from parksight_core.limits import MAX_TEXT_BYTES
 
 _HEADER_WITHIN_LINES = 20
+_ROWS_IN_A_CHUNK = 2000
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -118,6 +120,17 @@ def table_writer(path: Path, columns: Sequence[str]) -> Iterator[RowWriter]:
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     with table_writer(path, columns) as write:
         write(rows)
+
+
+def csv_chunks(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    """The text that `write_table` would write, in pieces, for sending."""
+    batch: list[Iterable[object]] = [columns]
+    remaining = iter(rows)
+    while batch:
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_escape, row) for row in batch)
+        yield text.getvalue()
+        batch = list(islice(remaining, _ROWS_IN_A_CHUNK))
 
 
 def write_rows(path: Path, first: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:

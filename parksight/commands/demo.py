@@ -13,7 +13,7 @@ from parksight.commands.options import FOLDER, NEW_FOLDER
 @click.option("--out", type=NEW_FOLDER, default="parksight-demo", help="Folder to write.")
 @options.seed
 def demo(data: Path | None, out: Path, seed: int) -> None:
-    """Run both pipelines end to end, and leave a workspace to open.
+    """Run both pipelines end to end, and leave a site with a week of history to open.
 
     \b
     parksight demo

@@ -77,8 +77,15 @@ class CarPark:
         return geometry.transform(pose.matrix(METRES_PER_PIXEL), self.stalls)
 
     def from_camera(
-        self, pose: CameraPose, occupied: Array, rng: np.random.Generator, weather: str = "Cloudy"
+        self,
+        pose: CameraPose,
+        occupied: Array,
+        rng: np.random.Generator,
+        weather: str = "Cloudy",
+        vehicles: Array | None = None,
     ) -> Array:
+        """`vehicles` numbers each stall's car, so that every camera draws the same one."""
+
         def at_height(height: float) -> Array:
             return replace(pose, height_m=pose.height_m - height).matrix(METRES_PER_PIXEL)
 
@@ -86,9 +93,11 @@ class CarPark:
         picture = cv2.warpPerspective(
             self.ground, matrix, pose.image_size, borderValue=(88, 118, 68)
         )
-        stalls = self.stalls[occupied]
-        for index in np.argsort(-np.linalg.norm(stalls.mean(axis=1) - pose.position, axis=1)):
-            _draw_car(picture, stalls[index], at_height, rng)
+        taken = np.flatnonzero(occupied)
+        distances = np.linalg.norm(self.stalls[taken].mean(axis=1) - pose.position, axis=1)
+        for index in taken[np.argsort(-distances)]:
+            own_rng = rng if vehicles is None else np.random.default_rng(vehicles[index])
+            _draw_car(picture, self.stalls[index], at_height, own_rng)
         noise = rng.standard_normal((*picture.shape[:2], 1), np.float32) * 2
         light = np.float32(_LIGHT[weather] * rng.uniform(0.92, 1.08))
         return np.clip(picture * light + noise, 0, 255).astype(np.uint8)

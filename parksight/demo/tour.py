@@ -10,6 +10,7 @@ import numpy as np
 from apklot_tf.camera.homography import write_points
 from parksight.demo.datasets import CAMERAS, draw_apklot, draw_pklot, matching_points
 from parksight.demo.scenery import METRES_PER_PIXEL, CarPark
+from parksight.demo.site import draw_site
 from parksight.web.workspace import Workspace
 from parksight_core.errors import ParksightError
 from parksight_core.files import write_bytes
@@ -35,7 +36,9 @@ def run_demo(
         raise ParksightError(f"{out}: holds files that are not the demo's; choose another --out")
     if data:
         find_cameras(data)
-    write_bytes(out / _MARKER, b"Made by `parksight demo`. All under drawn/ is synthetic.\n")
+    write_bytes(
+        out / _MARKER, b"Made by `parksight demo`. drawn/ and site/ are synthetic.\n"
+    )
 
     def step(words: str, *arguments: object) -> None:
         command = [*words.split(), *map(str, arguments)]
@@ -52,8 +55,15 @@ def run_demo(
     workspace = out / "workspace"
     if not workspace.exists():  # someone may have worked in it since an earlier demo
         _fill_workspace(Workspace(workspace), out, frames, synthetic=not data)
-    say(f"\nDone. Look at {out / 'overlay'} and {out / 'projected/camera_overlay.jpg'}, then run:")
-    say(f"  parksight serve {shlex.quote(str(workspace))}", bold=True)
+    site = out / "site"
+    if not site.exists():
+        say("\nDrawing a site of two overlapping cameras, and a week of its history.")
+        draw_site(site, seed)
+    step("report", site / "history.sqlite", "--out", out / "history-report")
+    say(f"\nDone. Look at {out / 'overlay'} and {out / 'projected/camera_overlay.jpg'}.")
+    say("To see the site and its history, or to mark and correct one camera, run:")
+    for folder in (site, workspace):
+        say(f"  parksight serve {shlex.quote(str(folder))}", bold=True)
 
 
 def _occupancy(step: Step, dataset: Path, out: Path, seed: int) -> list[Path]:

@@ -20,14 +20,14 @@ def is_overstay(seconds: float, limit_minutes: float | None) -> bool:
     return limit_minutes == 0 or seconds > 60 * limit_minutes
 
 
-def limit_for(place: Place, limits: Sequence[LimitSettings]) -> LimitSettings | None:
-    """The strictest of the limits that name the place. One with a kind and a zone needs both."""
-    named = (
-        limit
-        for limit in limits
-        if limit.kind in (None, place.kind) and limit.zone in (None, place.zone)
-    )
-    return min(named, key=lambda limit: limit.minutes, default=None)
+def applies_to(limit: LimitSettings, place: Place) -> bool:
+    """A limit with a kind and a zone needs both."""
+    return limit.kind in (None, place.kind) and limit.zone in (None, place.zone)
+
+
+def _strictest(limits: Sequence[LimitSettings], place: Place) -> LimitSettings | None:
+    applying = (limit for limit in limits if applies_to(limit, place))
+    return min(applying, key=lambda limit: limit.minutes, default=None)
 
 
 def _picture(place: Place, site: SiteState) -> bytes | None:
@@ -60,7 +60,7 @@ class Limits:
         """Take up new limits or places. Overstays whose place or limit is gone end."""
         self._limits, self._limited_places = {}, {}
         for place in site.places.values():
-            if limit := limit_for(place, limits):
+            if limit := _strictest(limits, place):
                 self._limits[place.id] = limit
                 for camera in place.cameras:
                     self._limited_places.setdefault(camera, []).append(place.id)

@@ -1,6 +1,7 @@
 """Which outputs a site has."""
 
 from parksight.outputs.dispatcher import OutputSetup
+from parksight.outputs.history.output import History
 from parksight.outputs.mqtt import Mqtt
 from parksight.outputs.offers import Offers
 from parksight.outputs.webhook import Webhook
@@ -10,6 +11,8 @@ from parksight.site.settings import SiteSettings
 def standard_outputs(settings: SiteSettings) -> dict[str, OutputSetup]:
     """Those that the settings ask for, under `watch` and `serve` alike."""
     outputs: dict[str, OutputSetup] = {}
+    if settings.history:
+        outputs["history"] = OutputSetup(History, (settings.history, settings.history_days))
     if settings.mqtt:
         outputs["mqtt"] = OutputSetup(Mqtt, (settings.mqtt, settings.mqtt_ca))
     if settings.webhook:

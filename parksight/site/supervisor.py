@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Self
 
 from parksight.outputs.dispatcher import Dispatcher, OutputSetup
+from parksight.outputs.history.sights import recall_sights
 from parksight.site.faults import described
 from parksight.site.ledger import Ledger
 from parksight.site.models import Models
@@ -38,7 +39,8 @@ class Supervisor:
         self.models, self.outputs = Models(), Dispatcher()
         self.workers: dict[str, CameraWorker] = {}
         self._own_outputs = outputs or {}
-        self._ledger = Ledger(self.settings, self.outputs.publish)
+        sights = recall_sights(self.settings.history) if self.settings.history else {}
+        self._ledger = Ledger(self.settings, self.outputs.publish, sights)
         self._playback = Playback(self.outputs.wait_for_room)
         self._applying = threading.RLock()
         self._stop = threading.Event()

@@ -19,7 +19,18 @@ from parksight.site.editing import change_camera
 from parksight.site.settings import SITE_FILE
 from parksight.site.site_file import SiteFile
 from parksight.web.guard import Guard, is_loopback, refusal
-from parksight.web.routes import cameras, finder, labels, lot, match, pictures, site, states
+from parksight.web.routes import (
+    cameras,
+    finder,
+    history,
+    labels,
+    limits,
+    lot,
+    match,
+    pictures,
+    site,
+    states,
+)
 from parksight.web.served_site import ServedSite
 from parksight.web.workspace import Conflict
 from parksight_core.errors import ParksightError
@@ -33,6 +44,8 @@ ROUTERS = (
     finder,
     labels,
     states,
+    history,
+    limits,
 )
 _STATIC = Path(__file__).parent / "static"
 _CAMERA_PATH = re.compile(r"/cameras/([^/]+)(/.*)?")

@@ -1,0 +1,1 @@
+"""What happened at a site: written by `output`, and read by `figures` and `exports`."""

@@ -1,0 +1,168 @@
+"""Read the history's places and rows, by scope and by time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta, tzinfo
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+from sqlalchemy import Column, Connection, Row, Select, bindparam, func, select, tuple_
+
+from parksight.live.times import iso_time
+from parksight.outputs.history import schema
+from parksight_core.arrays import Array
+from parksight_core.errors import ParksightError, some_of
+
+MOST_YEARS = 40
+NEVER = 1 << 60
+ScopeKind = Literal["site", "zone", "kind", "space"]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The whole site, or the zone, kind or space of that name."""
+
+    kind: ScopeKind = "site"
+    name: str = ""
+
+    @classmethod
+    def chosen(cls, zone: str | None, kind: str | None, space: str | None) -> "Scope":
+        choices: dict[ScopeKind, str | None] = {"zone": zone, "kind": kind, "space": space}
+        given = [cls(key, name) for key, name in choices.items() if name]
+        if len(given) > 1:
+            raise ParksightError("choose one of a zone, a kind and a space")
+        return given[0] if given else cls()
+
+    def __str__(self) -> str:
+        return "the whole site" if self.kind == "site" else f"{self.kind} {self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPlace:
+    """`name` tells it from every other, even from a later place of the same id."""
+
+    id: int
+    site: str
+    name: str
+    camera: str
+    space: str
+    zone: str | None
+    kind: str | None
+    limit_minutes: float | None
+    added: int
+    removed: int | None
+
+    def is_in(self, scope: Scope) -> bool:
+        names = {"site": "", "zone": self.zone, "kind": self.kind, "space": self.name}
+        return names[scope.kind] == scope.name
+
+
+def read_places(connection: Connection, zone: tzinfo) -> list[StoredPlace]:
+    """Every place that was ever watched."""
+    table = schema.places
+    rows = connection.execute(select(table).where(table.c.added.is_not(None)).order_by(table.c.id))
+    return [
+        StoredPlace(
+            number,
+            site,
+            name if removed is None else f"{name} (until {iso_time(removed, zone)[:10]})",
+            *rest,
+            removed,
+        )  # type: ignore[call-arg]
+        for number, site, name, *rest, removed in rows
+    ]
+
+
+def places_in(scope: Scope, places: list[StoredPlace]) -> list[StoredPlace]:
+    chosen = [place for place in places if place.is_in(scope)]
+    if not chosen:
+        key = "name" if scope.kind == "space" else scope.kind
+        known = some_of(sorted({getattr(place, key) or "" for place in places} - {""}))
+        raise ParksightError(f"the history has no {scope}; it has {known or 'none'}")
+    return chosen
+
+
+def midnight(day: date, zone: tzinfo) -> int:
+    return int(datetime.combine(day, time(), zone).timestamp())
+
+
+def day_of(seconds: float, zone: tzinfo) -> date:
+    return datetime.fromtimestamp(seconds, zone).date()
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `start` until `end`, within the whole days from `first` to `last`."""
+
+    first: date
+    last: date
+    start: int
+    end: int
+    zone: tzinfo
+
+    @classmethod
+    def of(
+        cls, recorded: tuple[int, int], first: date | None, last: date | None, zone: tzinfo
+    ) -> "Period":
+        """An end that is not given is the history's own. The future is left out."""
+        earliest, latest = (day_of(seconds, zone) for seconds in recorded)
+        first_day, last_day = first or earliest, last or latest
+        if first_day > last_day:
+            raise ParksightError(
+                f"there are no days from {first_day} to {last_day}; "
+                f"the history runs from {earliest} to {latest}"
+            )
+        if not 1970 < first_day.year <= last_day.year <= min(first_day.year + MOST_YEARS, 9000):
+            raise ParksightError(f"a period lies after 1970, and spans at most {MOST_YEARS} years")
+        start = midnight(first, zone) if first else recorded[0]
+        end = recorded[1]
+        if last:
+            now = max(int(datetime.now(zone).timestamp()), end)
+            end = min(midnight(last + timedelta(1), zone), now)
+        return cls(first_day, last_day, start, max(start, end), zone)
+
+    @property
+    def midnights(self) -> list[int]:
+        """Where each day begins, and the last one ends. A day may have 23 or 25 hours."""
+        days = range((self.last - self.first).days + 2)
+        return [midnight(self.first + timedelta(day), self.zone) for day in days]
+
+
+def recorded_span(connection: Connection) -> tuple[int, int] | None:
+    watches = schema.watches.c
+    first, last = connection.execute(select(func.min(watches.began), func.max(watches.ended))).one()
+    return None if first is None else (first, last)
+
+
+def one_of(column: Column[Any], numbers: Collection[int]) -> Any:
+    # Written into the statement, since databases limit how many parameters it may have.
+    return column.in_(bindparam(None, list(numbers), expanding=True, literal_execute=True))
+
+
+def latest_keys(column: Column[Any], numbers: Collection[int], time: int) -> Select[Any, Any]:
+    """For each place, the key of its last row at or before `time`. `column` is the rows' time."""
+    places, rows = schema.places, column.table.alias()
+    latest = select(func.max(rows.c[column.name])).where(
+        rows.c.place == places.c.id, rows.c[column.name] <= time
+    )
+    return select(places.c.id, latest.scalar_subquery()).where(one_of(places.c.id, numbers))
+
+
+def rows_during(
+    connection: Connection,
+    query: Select[*tuple[Any, ...]],
+    column: Column[Any],
+    numbers: Collection[int],
+    start: int,
+    end: int,
+) -> Iterator[Row[*tuple[Any, ...]]]:
+    """Each place's last row before `start`, which may still hold then, and those until `end`."""
+    place = column.table.c.place
+    before = query.where(tuple_(place, column).in_(latest_keys(column, numbers, start - 1)))
+    within = query.where(one_of(place, numbers), column >= start, column < end)
+    return chain(connection.execute(before).all(), connection.execute(within).all())
+
+
+def as_columns(rows: Iterator[Row[*tuple[Any, ...]]], count: int) -> Array:
+    return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, count).T
