@@ -14,9 +14,11 @@ from parksight.lots.layouts import settled_spaces
 from parksight.lots.questions import Answers
 from parksight_core.arrays import Size
 from parksight_core.errors import ParksightError
+from parksight_core.limits import MAX_SPACES
 from parksight_core.lots import check_space_count
 
 DEEPEST = 10
+_MOST_ENTRIES = 5 * MAX_SPACES
 _PICTURE = "(?:image|img|frame|video|camera|canvas|reference|ref|original|source|base)"
 _SIZE_KEY = re.compile(rf"{_PICTURE}_?(size|shape)|(?:{_PICTURE}_?)?(dimensions|resolution)")
 _ABOUT_KEY = re.compile(rf"{_PICTURE}(_?info)?|meta(data)?|size|{_SIZE_KEY.pattern}")
@@ -57,6 +59,7 @@ class _Search:
         self._layout = layout
         self.hits: list[_Hit] = []
         self.skipped: list[str] = []
+        self._entries = 0
 
     def _add(self, hit: _Hit) -> None:
         self.hits.append(hit)
@@ -71,6 +74,9 @@ class _Search:
             self._walk_list(node, place, depth)
 
     def _entry(self, value: Any, place: tuple[str, ...]) -> _Hit | None:
+        self._entries += 1
+        if self._entries > _MOST_ENTRIES:
+            raise ParksightError(f"it has over {_MOST_ENTRIES:,} entries; save the spaces alone")
         if isinstance(value, Mapping):
             if "original_width" in value:
                 raise ParksightError("it is Label Studio's own format; export it as COCO")
