@@ -13,6 +13,7 @@ from parksight.commands import (
     adapting,
     apklot,
     demo,
+    detect,
     experiments,
     export,
     lots,
@@ -88,6 +89,9 @@ def main(quiet: bool) -> None:
 for command in (experiments.matrix, experiments.occupancy_grid):
     pklot.pklot.add_command(command)
 pklot.pklot.add_command(pretrain.pretrain)
+pklot.pklot.add_command(detect.train_finder)
+lots.lot.add_command(detect.detect)
+lots.lot.add_command(detect.nudge)
 apklot.apklot.add_command(experiments.blocks_grid)
 for command in (
     pklot.pklot,

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -12,7 +11,7 @@ import numpy as np
 from parksight.live.addresses import shown
 from parksight.live.frames import Frame
 from parksight.live.matching import Matcher
-from parksight.live.recordings import files_of, is_picture, recorded_frames
+from parksight.live.recordings import files_of, is_picture, recorded_frames, spread_frames
 from parksight.live.streams import is_stream, snapshot
 from parksight_core import geometry
 from parksight_core.arrays import Array, size_of
@@ -145,40 +144,47 @@ def _main_view(frames: Iterable[Frame], finder: Finder) -> tuple[_View | None, l
     return next(iter(views), None), problems
 
 
-def _camera_frames(address: str, count: int, minutes: float) -> Iterator[Frame]:
+def _camera_frames(
+    address: str, count: int, minutes: float, certificate: str | None
+) -> Iterator[Frame]:
     """The camera is left alone between pictures, and may be away for some of them."""
     count = min(count, 1 + int(60 * minutes / _LEAST_GAP_S))
     start = time.monotonic()
     for delay in np.linspace(0, 60 * minutes, count):
         time.sleep(max(start + delay - time.monotonic(), 0))
         try:
-            yield Frame(shown(address), snapshot(address))
+            yield Frame(shown(address), snapshot(address, certificate=certificate))
         except ParksightError as error:
             if not delay:
                 raise
             yield Frame(shown(address), None, problem=str(error))
 
 
-def _sampled_frames(parts: Sequence[Source], minutes: float) -> Iterator[Frame]:
+def _sampled_frames(
+    parts: Sequence[Source], minutes: float, certificate: str | None
+) -> Iterator[Frame]:
     chosen = fusing.spread(parts, MOST_FRAMES)
     each = MOST_FRAMES // len(chosen)
     for part in chosen:
         if isinstance(part, np.ndarray):
             yield Frame("the picture", part)
         elif isinstance(part, str):
-            yield from _camera_frames(part, each, minutes)
+            yield from _camera_frames(part, each, minutes, certificate)
         elif is_picture(part):
             yield from recorded_frames([part])
         else:
-            yield from islice(recorded_frames([part]), 0, 25 * each, 25)
+            yield from spread_frames(part, each)
 
 
 def find_spaces(
-    sources: Source | Sequence[Source], model: Finder | str | Path = BUNDLED, minutes: float = 0
+    sources: Source | Sequence[Source],
+    model: Finder | str | Path = BUNDLED,
+    minutes: float = 0,
+    certificate: str | None = None,
 ) -> FoundSpaces:
     """Find the spaces in one camera's frames, of which up to `MOST_FRAMES` are looked at.
 
-    A live camera gives one frame, or frames spread over `minutes`.
+    A live camera gives one frame, or frames spread over `minutes`; `certificate` is its pin.
     Raises `NoCarPark` if there are no spaces.
     """
     parts: list[Source] = []
@@ -193,7 +199,7 @@ def find_spaces(
     if not parts:
         raise ParksightError("give at least one picture, folder, video or camera")
     finder = model if isinstance(model, Finder) else Finder.load(model)
-    frames: Iterable[Frame] = _sampled_frames(parts, minutes)
+    frames: Iterable[Frame] = _sampled_frames(parts, minutes, certificate)
     pictures = {str(part): part for part in parts if isinstance(part, Path) and is_picture(part)}
     if len(parts) > 1 or not pictures:
         total = min(len(parts), MOST_FRAMES) if len(pictures) == len(parts) else None

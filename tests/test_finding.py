@@ -18,8 +18,9 @@ from parksight_core import geometry
 from parksight_core.images import read_image, write_image
 from parksight_core.lots import Lot, Space
 from pklot_tf.finder import scores
+from pklot_tf.finder.card import BUNDLED_RUN
 from pklot_tf.finder.proposals import Proposals
-from pklot_tf.finder.scanning import BUNDLED_RUN, Finder
+from pklot_tf.finder.scanning import Finder
 
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC)
 

@@ -9,6 +9,7 @@ from parksight.commands import options
 from parksight.commands.options import COUNT, FILE, FOLDER, NEW_FILE
 from parksight.commands.printing import print_json, print_table
 from parksight_core.errors import some_of
+from parksight_core.files import check_not_input
 
 _finding = options.together(
     click.argument("sources", metavar="SOURCE...", nargs=-1, required=True),
@@ -19,16 +20,11 @@ _finding = options.together(
         default=0,
         help="How long to gather a live camera's frames; 0 takes one.",
     ),
+    click.option("--certificate", metavar="sha256:HEX", help="Trust this camera certificate."),
     click.option("--model", default="bundled", help="A finder's run folder or .tflite file."),
     options.overwrite_file,
     options.as_json,
 )
-
-
-def _check_sources_are_spared(written: list[Path | None], sources: tuple[str, ...]) -> None:
-    from parksight_core.files import check_not_input
-
-    check_not_input(written, map(Path, sources))
 
 
 @click.command()
@@ -37,11 +33,10 @@ def _check_sources_are_spared(written: list[Path | None], sources: tuple[str, ..
 def detect(
     sources: tuple[str, ...],
     out: Path,
-    minutes: float,
-    model: str,
     overwrite: bool,
     as_json: bool,
     overlay: Path | None,
+    **finding: Any,
 ) -> None:
     """Find the spaces in one camera's pictures, folders, videos or live view.
 
@@ -51,8 +46,8 @@ def detect(
     from parksight.finding import find_spaces
     from parksight_core.images import write_image
 
-    _check_sources_are_spared([out, overlay], sources)
-    found = find_spaces(sources, model, minutes)
+    check_not_input([out, overlay], map(Path, sources))
+    found = find_spaces(sources, **finding)
     found.save(out, overwrite)
     if overlay:
         write_image(overlay, found.overlay())
@@ -74,10 +69,9 @@ def nudge(
     file: Path,
     sources: tuple[str, ...],
     out: Path,
-    minutes: float,
-    model: str,
     overwrite: bool,
     as_json: bool,
+    **finding: Any,
 ) -> None:
     """Move spaces that were projected from a satellite image onto what the camera sees.
 
@@ -91,8 +85,8 @@ def nudge(
     from parksight_core.lots import Lot
 
     lot = Lot.load(file)
-    _check_sources_are_spared([out], sources)
-    found = find_spaces(sources, model, minutes)
+    check_not_input([out], map(Path, sources))
+    found = find_spaces(sources, **finding)
     with reading(file, "a lot of this camera"):
         nudged, moves = found.nudged(lot)
     nudged.save_new(out, overwrite)

@@ -23,7 +23,7 @@ from parksight.commands.options import PATH
 @click.option("--int8", is_flag=True, help="Quantise LiteRT: a quarter the size, and faster.")
 @options.network_of_run
 def export(run: str, kind: str, out: Path, int8: bool, network: Any) -> None:
-    """Export a run of either kind, or the bundled occupancy model.
+    """Export a run of any kind, or the bundled occupancy model.
 
     \b
     parksight export runs/pucpr --format litert --int8 --out pucpr.tflite
@@ -34,13 +34,15 @@ def export(run: str, kind: str, out: Path, int8: bool, network: Any) -> None:
     from parksight_core.litert import model_location
     from parksight_core.runs import finished_run
     from pklot_tf.classifier import BUNDLED_RUN, OccupancyCard
+    from pklot_tf.finder.card import FinderCard
 
     if int8 and kind != "litert":
         raise click.UsageError("--int8 goes with --format litert")
     folder = model_location(run, BUNDLED_RUN)
     stored = finished_run(folder)["card"]
     with reading(folder, "a run folder"):
-        card = {c.task: c for c in (OccupancyCard, BlocksCard)}[stored["task"]].from_json(stored)
+        kinds = {kind.task: kind for kind in (OccupancyCard, BlocksCard, FinderCard)}
+        card = kinds[stored["task"]].from_json(stored)
     check_not_input([out], folder.glob("model.*"))
     for layers in ("pklot_tf.general.network", "apklot_tf.training.networks"):
         import_module(layers)  # registers our own layers, which Keras needs to load a model

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from parksight_core.lots import Lot
 
 
-def _found_lot(sources: tuple[str, ...]) -> "Lot":
+def _found_lot(sources: tuple[str, ...], certificate: str | None) -> "Lot":
     from parksight.finding import find_spaces
 
-    lot = find_spaces(sources).lot
+    lot = find_spaces(sources, certificate=certificate).lot
     log.info(
         "Found %d spaces. To keep them, run `parksight lot detect SOURCE --out site/lot.json`; "
         "to correct them, `parksight serve site`.",
@@ -80,7 +80,7 @@ def predict(
     from parksight.live.times import time_zone
 
     zone = time_zone(timezone)
-    monitor = Monitor(lot or _found_lot(sources), **watching)
+    monitor = Monitor(lot or _found_lot(sources, certificate), **watching)
     outputs = overlay, csv, video
     all_read, closed_pipe = True, None
     for outcome in predict(monitor, sources, frames, *outputs, zone=zone, certificate=certificate):

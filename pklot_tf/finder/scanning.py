@@ -13,10 +13,8 @@ from parksight_core.arrays import Array, Size, size_of
 from parksight_core.images import rescale
 from parksight_core.litert import BUNDLED, LiteModel, model_location
 from pklot_tf.finder import maps
-from pklot_tf.finder.card import FinderCard
+from pklot_tf.finder.card import BUNDLED_RUN, FinderCard
 from pklot_tf.finder.proposals import Proposals, gathered, without_overlaps
-
-BUNDLED_RUN = Path(__file__).parent / "bundled"
 
 # A level is a copy of the picture. These are longer sides of levels, in pixels.
 _SMALLEST_LEVEL = 112

@@ -15,6 +15,7 @@ from parksight_core.learning.records import Records
 from parksight_core.runs import LITERT_FILE, finished_run, is_finished
 from pklot_tf import ANNOTATIONS, FINE_TUNING_EPOCHS
 from pklot_tf.classifier import Classifier
+from pklot_tf.finder.card import BUNDLED_RUN as FINDER_RUN
 from pklot_tf.paper import reports
 from pklot_tf.paper.recipe import PaperRecipe
 from pklot_tf.records.splits import cameras_with, held_out_split, sample_count
@@ -41,7 +42,7 @@ class Base:
     cameras: list[str]
 
 
-# Workers call these two, so that the process which only plans never imports TensorFlow.
+# Workers call these, so that the process which only plans never imports TensorFlow.
 def _train(cell: Cell) -> Result:
     from pklot_tf.paper.jobs import train_cell
 
@@ -52,6 +53,12 @@ def _tune(cell: Cell) -> Result:
     from pklot_tf.paper.jobs import tune_cell
 
     return tune_cell(cell)
+
+
+def _find(cell: Cell) -> Result:
+    from pklot_tf.paper.jobs import found_cell
+
+    return found_cell(cell)
 
 
 def _test_count(records: Records, camera: str) -> int:
@@ -112,6 +119,31 @@ def _train_bases(
     return cells, grid.run(_train, cells)
 
 
+def _at_zero_clicks(grid: Grid, records: Records, trained: Sequence[Cell]) -> list[Result]:
+    """The plain polygon models' accuracy through the finder's spaces, found once a camera."""
+    bases = [
+        c for c in trained if c.settings["annotation"] == "polygon" and not c.settings["augment"]
+    ]
+    if not bases:
+        return []
+    runs = {base.settings["source"]: grid.run_folder(base) for base in bases}
+    models = [file_digest(run / LITERT_FILE) for run in (*runs.values(), FINDER_RUN)]
+    cells = [
+        Cell(
+            f"found-{target}",
+            {"target": target},
+            {"records": _fingerprints(records, [target]), "models": models},
+            {"records": str(records.folder), "runs": {s: str(run) for s, run in runs.items()}},
+        )
+        for target in bases[0].inputs["tested"]
+    ]
+    return [
+        {"source": source, **cell.settings, "accuracy": result[source]}
+        for cell, result in grid.run(_find, cells)
+        for source in runs
+    ]
+
+
 def run_matrix(
     grid: Grid,
     records: Records,
@@ -129,7 +161,8 @@ def run_matrix(
     if not grid.dry_run:
         measures = ("accuracy", "balanced_accuracy", "auc", "samples")
         grid.save_rows(rows, ("annotation", "source", "augment", "target"), measures)
-        reports.matrix_report(grid, records, rows, network)
+        found = _at_zero_clicks(grid, records, [cell for cell, _ in results])
+        reports.matrix_report(grid, records, rows, found, network)
     return rows
 
 

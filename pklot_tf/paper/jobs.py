@@ -89,6 +89,24 @@ def train_cell(cell: Cell) -> Result:
     return {"tests": tests, "seconds": finished_run(run)["metrics"]["seconds"]}
 
 
+def found_cell(cell: Cell) -> Result:
+    """Each polygon model's accuracy on one camera, through the spaces that the finder gives.
+
+    A labelled space that the finder misses counts as wrong.
+    """
+    from pklot_tf.finder.evaluation import found_crops
+    from pklot_tf.finder.scanning import Finder
+
+    records, target = Records.open(cell.places["records"], TASK), cell.settings["target"]
+    models = {name: Classifier.load(run, threads=1) for name, run in cell.places["runs"].items()}
+    rule, split = next(iter(models.values())).rule, held_out_split(records, target)
+    crops, labels, missed = found_crops(Finder.load(threads=1), records, target, split, rule)
+    return {
+        source: float(((model(crops) >= 0.5) == labels).sum() / (len(labels) + missed))
+        for source, model in models.items()
+    }
+
+
 def tune_cell(cell: Cell) -> Result:
     """Fine-tune once, and test on the target and the source; with no samples, test the base."""
     records, recipe = (

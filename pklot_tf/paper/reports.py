@@ -15,6 +15,11 @@ from parksight_core.report import Report, percent
 from pklot_tf.paper import published
 
 _FULL_FRAMES = 12_417
+_FOUND = "found"
+_FOUND_NOTE = (
+    " At zero clicks, the polygon model reads the spaces that the bundled finder gives, and a"
+    " space that it misses counts as wrong. That finder has seen PUCPR's training days."
+)
 
 
 def _grouped(rows: Iterable[Result], *keys: str) -> dict[Any, list[Result]]:
@@ -74,16 +79,19 @@ def _start(grid: Grid, records: Records, title: str, network: Network | None) ->
 def _time_chart(report: Report, lines: Mapping[str, Mapping[str, float]]) -> None:
     """Each line maps annotation types to an accuracy."""
     figure, (panel,) = charts.panels(1, 7, 4)
-    seconds = published.SECONDS_TO_MARK
+    seconds, note = dict(published.SECONDS_TO_MARK), "Times are the paper's (Table II)."
+    if any(_FOUND in values for values in lines.values()):
+        seconds[_FOUND] = 0
+        note += _FOUND_NOTE
     for (label, values), colour in zip(lines.items(), charts.COLOURS, strict=False):
-        kinds = [kind for kind in seconds if kind in values]
+        kinds = sorted((kind for kind in seconds if kind in values), key=seconds.__getitem__)
         style = "o--" if label.startswith("paper") else "o-"
         points = [seconds[k] for k in kinds], [100 * values[k] for k in kinds]
         panel.plot(*points, style, color=colour, label=label)
     panel.set_xticks(list(seconds.values()), [f"{kind}\n{s} s" for kind, s in seconds.items()])
     panel.set(xlabel="time to mark one space", ylabel="accuracy (%)")
     panel.legend()
-    report.section("Accuracy against annotation time", "Times are the paper's (Table II).")
+    report.section("Accuracy against annotation time", note)
     report.chart("annotation_time", charts.png(figure), "Mean accuracy for each annotation type.")
 
 
@@ -109,8 +117,13 @@ def _mistakes(report: Report, rows: Iterable[Result]) -> None:
 
 
 def matrix_report(
-    grid: Grid, records: Records, rows: Sequence[Result], network: Network | None
+    grid: Grid,
+    records: Records,
+    rows: Sequence[Result],
+    found: Sequence[Result],
+    network: Network | None,
 ) -> None:
+    """`found` are the polygon models' accuracies through the finder's spaces."""
     report = _start(grid, records, "Annotation types across cameras", network)
     keys = ("annotation", "source", "target", "augment")
     rows = [row | {"published": published.accuracy(*(row[key] for key in keys))} for row in rows]
@@ -130,13 +143,14 @@ def matrix_report(
         headings = [f"{target}, augmented" if augment else target for target, augment in columns]
         report.table(["Trained on", *headings], table, annotation.title())
     plain = [row for row in rows if not row["augment"]]
+    timed = [*plain, *(row | {"annotation": _FOUND, "published": None} for row in found)]
     lines = {
         f"{whose}, {'same camera' if same else 'other cameras'}": means
         for whose, measure in (("ours", "accuracy"), ("paper", "published"))
         for same in (True, False)
         if (
             means := _mean_by_annotation(
-                (r for r in plain if (r["source"] == r["target"]) == same), measure
+                (r for r in timed if (r["source"] == r["target"]) == same), measure
             )
         )
     }
