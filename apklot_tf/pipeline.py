@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from apklot_tf.camera.homography import fit_points_file
+from apklot_tf.camera.homography import Homography, fit_points_file
 from apklot_tf.camera.pose import CameraPose
 from apklot_tf.outlines import Block, fill_blocks, project_blocks, trace_blocks
 from apklot_tf.records.datasets import BLOCK_LABEL
@@ -15,9 +16,9 @@ from apklot_tf.satellite import Satellite, open_satellite
 from apklot_tf.segmenter import Segmenter
 from apklot_tf.stalls import find_stalls, lot_of, seen_by_camera
 from parksight_core import geometry
-from parksight_core.arrays import Size, size_of
+from parksight_core.arrays import Array, Size, size_of
 from parksight_core.console import log
-from parksight_core.drawing import outlined, tinted
+from parksight_core.drawing import STATE_COLOURS, outlined, tinted
 from parksight_core.errors import ParksightError
 from parksight_core.files import check_not_input, write_json, written_from
 from parksight_core.images import read_image, read_mask_of, write_image, write_mask
@@ -62,10 +63,13 @@ def segment_to_files(
 
 def camera_homography(
     satellite: Satellite, camera_wh: Size, points: Path | None, pose_file: Path | None
-) -> dict[str, Any]:
-    """From point pairs or from camera parameters, as `Homography.to_json` gives it."""
+) -> tuple[Array, Homography | None]:
+    """The matrix from point pairs or from camera parameters, and the pairs' fit."""
     if points and not pose_file:
-        return fit_points_file(points).to_json()
+        fit = fit_points_file(points)
+        if fit.suspects:
+            raise ParksightError(f"{points}: {fit.warning}")
+        return fit.matrix, fit
     if points or not pose_file:
         raise ParksightError("give either --points or --camera-parameters")
     pose = CameraPose.load(pose_file)
@@ -73,7 +77,7 @@ def camera_homography(
     if abs(scale[0, 0] / scale[1, 1] - 1) > SAME_SHAPE_WITHIN:
         sizes = "{}x{}, but the camera's picture is {}x{}".format(*pose.image_size, *camera_wh)
         raise ParksightError(f"{pose_file}: image_size is {sizes}")
-    return {"matrix": (scale @ pose.matrix(satellite.resolution)).tolist()}
+    return scale @ pose.matrix(satellite.resolution), None
 
 
 def project(
@@ -91,17 +95,18 @@ def project(
     satellite_mask, camera_mask, overlay, polygons = outputs = [out / name for name in names]
     check_not_input(outputs, [satellite_file, camera_file, mask])
     satellite, camera = open_satellite(satellite_file, metres_per_pixel), read_image(camera_file)
-    homography = camera_homography(satellite, size_of(camera), points, camera_parameters)
+    matrix, fit = camera_homography(satellite, size_of(camera), points, camera_parameters)
     if mask:
         found = read_mask_of(mask, satellite.image, satellite_file)
     else:
         found = Segmenter.load(model).mask(satellite.image, satellite.resolution)
-    blocks = project_blocks(np.array(homography["matrix"]), trace_blocks(found), size_of(camera))
+    blocks = project_blocks(matrix, trace_blocks(found), size_of(camera))
     seen = fill_blocks(blocks, size_of(camera))
     write_mask(satellite_mask, found)
     write_mask(camera_mask, seen)
     write_image(overlay, tinted(camera, seen))
     _write_blocks(polygons, blocks, camera_file, size_of(camera))
+    homography = fit.to_json() if fit else {"matrix": matrix.tolist()}
     return {"blocks": len(blocks), **homography, **satellite.about()}
 
 
@@ -121,12 +126,24 @@ def propose_lot(
     satellite = open_satellite(satellite_file, metres_per_pixel)
     picture = read_image(camera_file) if camera_file else satellite.image
     size = size_of(picture)
-    view = camera_homography(satellite, size, points, camera_parameters) if camera_file else None
+    matrix, fit = None, None
+    if camera_file:
+        matrix, fit = camera_homography(satellite, size, points, camera_parameters)
     found, _ = find_stalls(Segmenter.load(model), satellite)
-    kept = seen_by_camera(found, np.array(view["matrix"]), size) if view else found
+    kept = found if matrix is None else seen_by_camera(found, matrix, size)
+    unsure = np.zeros(len(kept), bool)
+    if fit and kept:
+        unsure = fit.is_unsure(np.array([found[name] for name in kept]))
     if not kept:
         log.warning("found no spaces%s", " that the camera can see" if found else "")
     lot = lot_of(kept, camera_file or satellite_file, size)
     if overlay:
-        write_image(overlay, outlined(picture, lot.outlines))
-    return lot, {"spaces": len(kept), "left_out": len(found) - len(kept), **satellite.about()}
+        drawn = outlined(picture, lot.outlines[~unsure])
+        write_image(overlay, outlined(drawn, lot.outlines[unsure], STATE_COLOURS["unknown"]))
+    return lot, {
+        "spaces": len(kept),
+        "left_out": len(found) - len(kept),
+        "unsure": list(compress(kept, unsure)),
+        "warning": fit.warning if fit else "",
+        **satellite.about(),
+    }

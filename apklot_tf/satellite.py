@@ -1,6 +1,5 @@
 """Open a satellite image and work out its ground resolution, and for a GeoTIFF its place."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -9,34 +8,41 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import TiffImagePlugin
 
-from apklot_tf import APKLOT_METRES_PER_PIXEL
+from apklot_tf.georeference import Georeference, from_world_file, read_raster, tiff_layout
 from apklot_tf.outlines import Block
+from apklot_tf.scale import agree, estimate_scale
+from apklot_tf.sensors import to_8_bits
 from parksight_core import geometry
 from parksight_core.arrays import Array, size_of
-from parksight_core.errors import ParksightError, require_extra
-from parksight_core.images import check_pixels, read_image
-
-_GEO_KEYS_TAG = 34735
-_METRES_PER_DEGREE = 111_195
+from parksight_core.files import read_bytes
+from parksight_core.images import decode_image
+from parksight_core.limits import MAX_IMAGE_BYTES
 
 
 @dataclass(frozen=True, eq=False)
 class Satellite:
-    """`resolution` is metres per pixel across and down; they differ on a grid of degrees."""
+    """`resolution` is metres per pixel across and down; they differ on a grid of degrees.
+
+    `doubt` says why it may be wrong, if it may.
+    """
 
     image: Array
     resolution: tuple[float, float]
     resolution_from: str
     to_degrees: Callable[[Array], Array] | None = None
+    doubt: str = ""
 
     @property
     def metres_per_pixel(self) -> float:
         return float(np.sqrt(np.prod(self.resolution)))
 
     def about(self) -> dict[str, Any]:
-        return {"metres_per_pixel": self.metres_per_pixel, "resolution_from": self.resolution_from}
+        return {
+            "metres_per_pixel": self.metres_per_pixel,
+            "resolution_from": self.resolution_from,
+            "resolution_doubt": self.doubt,
+        }
 
     def geojson(self, blocks: list[Block]) -> dict[str, Any]:
         def closed(ring: Array, outer: bool) -> list[list[float]]:
@@ -61,64 +67,40 @@ class Satellite:
         return {"type": "FeatureCollection", "features": [feature(block) for block in blocks]}
 
 
+def read_satellite(path: Path) -> tuple[Array, Georeference | None]:
+    """The picture as 8-bit RGB, and its place if the files give one."""
+    has_geo_tags, has_sensor_bands = tiff_layout(path)
+    if has_geo_tags or has_sensor_bands:
+        image, place = read_raster(path)
+    else:
+        image, place = _read_picture(path), None
+    return image, place or from_world_file(path)
+
+
+def _read_picture(path: Path) -> Array:
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
+    return to_8_bits(decode_image(read_bytes(path, MAX_IMAGE_BYTES), path, flags))
+
+
 def open_satellite(path: Path, metres_per_pixel: float | None = None) -> Satellite:
-    given = (metres_per_pixel, metres_per_pixel) if metres_per_pixel else None
-    if _is_geotiff(path) and (find_spec("rasterio") or not given):
-        require_extra("rasterio", "geo", f"{path}: a GeoTIFF's resolution")
-        image, to_degrees = _read_geotiff(path)
-        resolution = given or _ground_resolution(to_degrees, np.array(size_of(image)) / 2)
-        return Satellite(image, resolution, "given" if given else "the GeoTIFF", to_degrees)
-    usual = (APKLOT_METRES_PER_PIXEL, APKLOT_METRES_PER_PIXEL)
-    return Satellite(read_image(path), given or usual, "given" if given else "APKLOT's default")
-
-
-def _is_geotiff(path: Path) -> bool:
-    """From the tags alone: Pillow cannot open every layout of bands that GeoTIFFs use."""
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            header = file.read(16)
-            tags = TiffImagePlugin.ImageFileDirectory_v2(header if header[2] == 43 else header[:8])
-            file.seek(tags.next)
-            tags.load(file)
-    except (OSError, SyntaxError, ValueError, IndexError):
-        return False
-    return _GEO_KEYS_TAG in tags
-
-
-def _read_geotiff(path: Path) -> tuple[Array, Callable[[Array], Array]]:
-    import rasterio
-    import rasterio.warp
-
-    try:
-        with rasterio.open(path, driver="GTiff") as file:
-            check_pixels((file.width, file.height), path)
-            kinds = [kind.name for kind in file.colorinterp]
-            bands = [1, 2, 3] if file.count >= 3 else [1, 1, 1]
-            if {"red", "green", "blue"} <= set(kinds):
-                bands = [kinds.index(colour) + 1 for colour in ("red", "green", "blue")]
-            image = np.dstack([file.read(band) for band in bands])
-            if kinds[0] == "palette":
-                image = np.array(list(file.colormap(1).values()), np.uint8)[image[..., 0], :3]
-            crs, affine, nodata = file.crs, np.reshape(tuple(file.transform), (3, 3)), file.nodata
-    except rasterio.errors.RasterioError as error:
-        raise ParksightError(f"{path}: the GeoTIFF is damaged: {error}") from error
-    if not crs or not (crs.is_projected or crs.is_geographic):
-        raise ParksightError(f"{path}: the GeoTIFF has no coordinate system on the Earth")
-    if image.dtype != np.uint8:  # sensors fill only part of their range
-        sample = image[::8, ::8]
-        brightest = np.nanpercentile(np.where(sample == nodata, np.nan, sample), 99.9)
-        image = cv2.convertScaleAbs(image.clip(0, None), alpha=255 / max(brightest, 1e-6))
-
-    def to_degrees(pixels: Array) -> Array:
-        x, y = geometry.transform(affine, pixels).T
-        return np.column_stack(rasterio.warp.transform(crs, "EPSG:4326", x, y))
-
-    return image, to_degrees
-
-
-def _ground_resolution(to_degrees: Callable[[Array], Array], centre: Array) -> tuple[float, float]:
-    """Measured on the ground: a Web Mercator "metre" is only 0.65 m at Vancouver."""
-    here, *steps = to_degrees(centre + np.array([[0, 0], [1, 0], [0, 1]]))
-    metres = (steps - here) * _METRES_PER_DEGREE * [np.cos(np.radians(here[1])), 1]
-    across, down = np.linalg.norm(metres, axis=1)
-    return float(across), float(down)
+    """The resolution is the one given, else the files' own, else estimated from the stalls."""
+    if metres_per_pixel and not find_spec("rasterio"):
+        image, place = _read_picture(path), None
+    else:
+        image, place = read_satellite(path)
+    to_degrees = place.to_degrees if place else None
+    if metres_per_pixel:
+        return Satellite(image, (metres_per_pixel, metres_per_pixel), "given", to_degrees)
+    stated = place and Satellite(image, place.resolution(size_of(image)), place.origin, to_degrees)
+    if stated and to_degrees:
+        return stated
+    estimate = estimate_scale(image)
+    # Map units with no projection are mostly metres, but may be feet or Web Mercator's.
+    if stated and (estimate.doubt or agree(stated.metres_per_pixel, estimate.metres_per_pixel)):
+        return stated
+    return Satellite(
+        image,
+        (estimate.metres_per_pixel, estimate.metres_per_pixel),
+        "estimated" if estimate.stalls else "a guess",
+        doubt=estimate.doubt and f"The scale is unsure: {estimate.doubt}.",
+    )

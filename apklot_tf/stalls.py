@@ -1,13 +1,11 @@
-"""Single spaces from a satellite image, on it or in a camera's view.
-
-The network marks each stall's core, the stall less a margin, so that neighbours do not touch.
-"""
+"""Single spaces from a satellite image, on it or in a camera's view."""
 
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from apklot_tf.cores import STALL_MARGIN_M, USUAL_STALL_M, core_rectangles
 from apklot_tf.satellite import Satellite
 from apklot_tf.segmenter import Segmenter
 from parksight_core import geometry
@@ -16,27 +14,8 @@ from parksight_core.errors import ParksightError
 from parksight_core.images import resize
 from parksight_core.lots import Lot, Space
 
-STALL_MARGIN_M = 0.45
-_CORE_THRESHOLD = 128
-_USUAL_STALL_M = (2.7, 5.4)
-_SMALLEST_CORE_M2 = 1.5
 _LEAST_VISIBLE = 0.6
 _SMALLEST_IN_CAMERA_PX = 8
-
-
-def _core_rectangles(cores: Array, metres_per_pixel: float) -> list[Array]:
-    """Clockwise corners, in metres, of a rectangle of each core's own area."""
-    flags: Array = (cores >= _CORE_THRESHOLD).astype(np.uint8)
-    flags = cv2.morphologyEx(flags, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    rectangles = []
-    for contour in cv2.findContours(flags, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        (x, y), (width, height), angle = cv2.minAreaRect(contour)
-        area = cv2.contourArea(contour) + cv2.arcLength(contour, True) / 2 + 1
-        if area * metres_per_pixel**2 >= _SMALLEST_CORE_M2:
-            fill = np.sqrt(area / ((width + 1) * (height + 1)))
-            box = ((x + 0.5, y + 0.5), ((width + 1) * fill, (height + 1) * fill), angle)
-            rectangles.append(geometry.clockwise(cv2.boxPoints(box) * metres_per_pixel))
-    return rectangles
 
 
 def _stalls_of(core: Array) -> list[Array]:
@@ -51,7 +30,7 @@ def _stalls_of(core: Array) -> list[Array]:
         counts = np.maximum(np.floor(full / usual + 0.35), 1)
         return float(np.abs(np.log(full / counts / usual)).sum() + 0.1 * counts.sum()), counts
 
-    usual = np.array(_USUAL_STALL_M)
+    usual = np.array(USUAL_STALL_M)
     counts = min(cut(usual), cut(usual[::-1]), key=lambda option: option[0])[1]
     cells = np.ndindex(*counts.astype(int))
     return [origin + ((geometry.UNIT_SQUARE + cell) / counts) @ sides for cell in cells]
@@ -85,7 +64,7 @@ def find_stalls(segmenter: Segmenter, satellite: Satellite) -> tuple[dict[str, A
         )
     resolution, size = segmenter.card.metres_per_pixel, size_of(satellite.image)
     blocks, cores = cv2.split(segmenter.probabilities(satellite.image, satellite.resolution))
-    stalls = [stall for core in _core_rectangles(cores, resolution) for stall in _stalls_of(core)]
+    stalls = [stall for core in core_rectangles(cores, resolution) for stall in _stalls_of(core)]
     named = _in_reading_order(np.array(stalls), blocks, resolution) if stalls else {}
     to_pixels = np.array(size) / size_of(blocks) / resolution
     return {name: stall * to_pixels for name, stall in named.items()}, resize(blocks, size) > 127

@@ -23,9 +23,9 @@ def tinted(image: Array, mask: Array, colour: tuple[int, int, int] = BLUE) -> Ar
     return cv2.drawContours(picture, contours, -1, (255, 255, 255), 1)
 
 
-def outlined(image: Array, outlines: Array) -> Array:
+def outlined(image: Array, outlines: Array, colour: Sequence[int] = ORANGE) -> Array:
     shapes = [fixed_point(outline) for outline in outlines]
-    return cv2.polylines(image.copy(), shapes, True, ORANGE, 2, cv2.LINE_AA, 4)
+    return cv2.polylines(image.copy(), shapes, True, colour, 2, cv2.LINE_AA, 4)
 
 
 def with_states(frame: Array, outlines: Array, states: Sequence[str]) -> Array:

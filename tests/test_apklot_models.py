@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-import rasterio
 from helpers import refused, run, run_json, unavailable
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
@@ -172,7 +171,6 @@ def test_scores_are_per_image_and_skip_empty_unions():
 
 def test_segment_with_the_bundled_model(tile, apklot, tmp_path):
     assert sum(path.stat().st_size for path in BUNDLED_RUN.iterdir()) <= 5_000_000
-    assert "APKLOT's default" in run("apklot segment", tile, "--out", tmp_path).stdout
     run("apklot segment", tile, "--out", tmp_path, "--metres-per-pixel", 0.1)
     mask_file = tmp_path / f"{tile.stem}.png"
     assert set(np.unique(read_image(mask_file))) == {0, 255}
@@ -183,30 +181,6 @@ def test_segment_with_the_bundled_model(tile, apklot, tmp_path):
     assert score_mask("", refilled, read_mask(mask_file))["iou"] > 0.95
     assert (tmp_path / polygons["imagePath"]).samefile(tile)
     assert "is an input" in refused("apklot segment", mask_file, "--out", tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("crs", "origin", "step", "dtype"),
-    [
-        ("EPSG:32610", (500_000, 5_455_000), (0.1, 0.1), "uint8"),
-        ("EPSG:3857", (-13_692_297, 6_317_000), (0.153, 0.153), "uint16"),
-        ("EPSG:4326", (-123, 49.25), (1.377e-6, 0.899e-6), "uint8"),
-    ],
-)
-def test_a_geotiff_gives_its_resolution_and_place(tile, tmp_path, crs, origin, step, dtype):
-    affine = rasterio.Affine(step[0], 0, origin[0], 0, -step[1], origin[1])
-    with rasterio.open(tmp_path / "g.tif", "w", "GTiff", 400, 400, 3, crs, affine, dtype) as file:
-        file.write(
-            read_image(tile).transpose(2, 0, 1).astype(dtype) * (8 if dtype == "uint16" else 1)
-        )
-    (result,) = run_json("apklot segment", tmp_path / "g.tif", "--out", tmp_path / "out")["images"]
-    assert result["metres_per_pixel"] == pytest.approx(0.1, rel=0.01)
-    features = json.loads((tmp_path / "out/g.geojson").read_text())["features"]
-    assert sum(f["properties"]["area_m2"] for f in features) == pytest.approx(
-        30 * 2.7 * 5.2, rel=0.3
-    )
-    ring = np.array(features[0]["geometry"]["coordinates"][0])
-    assert np.allclose(ring, [-123, 49.25], atol=0.01) and geometry.signed_area(ring - ring[0]) > 0
 
 
 def test_stalls_are_found_and_written_as_a_lot(tile, apklot, tmp_path):

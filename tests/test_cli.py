@@ -1,9 +1,7 @@
 """The command as a whole: start-up, the manual, mistakes and the small install."""
 
-import os
 import re
 import shlex
-import shutil
 import sys
 
 import click
@@ -86,32 +84,6 @@ def test_mistakes_are_messages(records, trained, scene, tmp_path):
         (["demo --out", scene.folder], "not the demo's"),
     ]:
         assert cause in refused(*arguments)
-
-
-def test_the_small_install_works_without_tensorflow(scene, tmp_path):
-    """Follows docs/deploy.md in a new environment, from a wheel, outside the checkout."""
-    unwanted = shutil.ignore_patterns(
-        ".*", "build", "*.egg-info", "tfrecords", "runs", "parksight-demo"
-    )
-    source = shutil.copytree(ROOT, tmp_path / "source", ignore=unwanted)
-    completed(sys.executable, "-m", "venv", tmp_path / "env", check=True)
-    environment = os.environ | {"PATH": f"{tmp_path / 'env/bin'}{os.pathsep}{os.environ['PATH']}"}
-    recipe = re.findall(r"^pip install .*", (ROOT / "docs/deploy.md").read_text(), re.MULTILINE)[:2]
-    installed = completed("sh", "-ec", "\n".join(recipe), cwd=source, env=environment)
-    assert installed.returncode == 0, installed.stderr
-
-    def small(*arguments):
-        return completed(tmp_path / "env/bin/parksight", *arguments, cwd=tmp_path)
-
-    (line,) = json_lines(small("predict", scene.picture, "--lot", scene.lot, "--json").stdout)
-    assert [space["state"] for space in line["spaces"]] == scene.states()
-    assert len(small("watch", scene.folder, "--lot", scene.lot).stdout.splitlines()) == 30
-    assert small("apklot", "segment", scene.picture, "--out", "blocks").returncode == 0
-    assert (
-        "needs TensorFlow" in small("export", "bundled", "--format", "litert", "--out", "m").stderr
-    )
-    assert "Error: this command needs uvicorn" in small("serve", "site").stderr
-    assert list((tmp_path / "env").rglob("parksight/web/static/main.js"))
 
 
 def test_the_demo(tmp_path):

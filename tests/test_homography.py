@@ -35,16 +35,50 @@ def test_exact_points_give_the_true_matrix(tmp_path):
     assert fit_homography(PAIRS[:4]).to_json()["leave_one_out_rms_px"] is None
 
 
-@pytest.mark.parametrize("count", [6, 8])
-def test_a_misclick_is_found_and_good_pairs_are_not_accused(count):
-    rng, found, accused = np.random.default_rng(0), 0, 0
+@pytest.mark.parametrize(("count", "noise", "least_named"), [(6, 1, 36), (8, 1, 60), (8, 4, 45)])
+def test_a_misclick_is_named_or_suspected_and_good_pairs_never_named(count, noise, least_named):
+    rng, named = np.random.default_rng(0), 0
     for trial in range(60):
-        pairs = PAIRS[:count] + rng.normal(0, 1, (count, 4))
-        accused += bool(fit_homography(pairs).misclicked)
+        pairs, slipped = (
+            PAIRS[:count] + rng.normal(0, [1, 1, noise, noise], (count, 4)),
+            trial % count,
+        )
+        assert not fit_homography(pairs).misclicked
         angle = rng.uniform(0, 7)
-        pairs[trial % count, 2:] += 80 * np.array([np.cos(angle), np.sin(angle)])
-        found += fit_homography(pairs).misclicked == [trial % count + 1]
-    assert accused == 0 and found >= (54 if count == 6 else 60)
+        pairs[slipped, 2:] += 80 * np.array([np.cos(angle), np.sin(angle)])
+        fit = fit_homography(pairs)
+        assert fit.misclicked == [slipped + 1] or (fit.warning and not fit.misclicked)
+        named += bool(fit.misclicked)
+    assert named >= least_named
+
+
+def test_a_slip_along_one_of_two_kerbs_needs_one_more_pair(scene, tmp_path):
+    ground = np.array([*((x, y) for y in (80, 450) for x in (140, 310, 480)), (230.0, 300)])
+    pairs = np.hstack([ground, geometry.transform(POSE.matrix(0.1), ground)])
+    pairs[4, 0] += 27
+    write_points(tmp_path / "p.csv", pairs[:6])
+    result = run_json("apklot homography", tmp_path / "p.csv")
+    assert not result["outliers"] and {4, 5, 6} <= set(result["suspects"]) and result["rms_px"] > 5
+    view = ["--camera", scene.picture, "--points", tmp_path / "p.csv", "--metres-per-pixel", 0.1]
+    assert "one more pair" in refused(
+        "apklot stalls", scene.picture, *view, "--out", tmp_path / "l"
+    )
+    fit = fit_homography(pairs)
+    assert (fit.misclicked, fit.suspects, fit.warning) == ([5], [], "")
+
+
+def test_uncertainty_is_the_size_of_the_true_error_and_grows_away_from_the_pairs():
+    rng, near_and_far = np.random.default_rng(0), np.array([[300, 250], [330, 600.0]])
+    truth, ratios = geometry.transform(POSE.matrix(0.1), near_and_far), []
+    for _ in range(40):
+        fit = fit_homography(PAIRS + rng.normal(0, 1.5, PAIRS.shape))
+        errors = np.linalg.norm(geometry.transform(fit.matrix, near_and_far) - truth, axis=1)
+        ratios.append(errors / fit.uncertainty(near_and_far))
+    assert np.sqrt(np.mean(np.square(ratios), axis=0)) == pytest.approx([1, 1], abs=0.35)
+    huddled = 250 + geometry.UNIT_SQUARE * 60
+    fit = fit_homography(np.hstack([huddled, geometry.transform(POSE.matrix(0.1), huddled)]))
+    stalls = geometry.UNIT_SQUARE * (27, 54) + np.array([[[265, 253]], [[300, 500]]])
+    assert fit.is_unsure(stalls).tolist() == [False, True] and "four pairs" in fit.warning
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def logits():
     return keras.Sequential([keras.Input((24, 24, 3)), layers.Flatten(), layers.Dense(2)])
 
 def grey():
-    return keras.Sequential([keras.Input((24, 24, 1))])
+    return keras.Sequential([keras.Input((24, 24, 1)), Halve()])
 
 def broken():
     return 1 / 0

@@ -10,34 +10,83 @@ from typing import Any
 import cv2
 import numpy as np
 
+from apklot_tf.camera.slips import explanations
 from parksight_core import geometry
 from parksight_core.arrays import Array
 from parksight_core.console import log
-from parksight_core.errors import ParksightError, reading
+from parksight_core.errors import ParksightError, reading, some_of
 from parksight_core.limits import MAX_COORDINATE, MAX_POINT_PAIRS, MAX_POINTS_BYTES
 from parksight_core.tables import read_table, write_rows
 
 COLUMNS = ("satellite_x", "satellite_y", "camera_x", "camera_y")
-_MOST_MISCLICKS = 5
-# A mis-click must explain this much squared error, in clicks that are good to a pixel...
-_MISCLICK_ERROR = 40
-# ...and this many times what a pair among the others does.
-_MISCLICK_RATIO = 12
+_NAMED_FROM, _DOUBTED_FROM, _SUSPECTED_FROM = 0.97, 0.2, 0.01  # probabilities of having slipped
+_INNOCENCE_NEEDED = 0.2  # with less chance than this that the rest are all good, ask for more
+_LEAST_NOISE_PX = 1.5
+_LARGE_ERROR_PX = 12
+_UNSURE_SHARE = 0.25  # of a space's short side
 
 
 @dataclass(frozen=True, eq=False)
 class Homography:
-    """`errors` and `left_out_errors` are in camera pixels, one for each pair given."""
+    """`errors` and `left_out_errors` are in camera pixels, one for each pair given.
+
+    One of the `suspects`, counted from one, was mis-clicked, but the pairs cannot tell which.
+    """
 
     matrix: Array
-    errors: Array
+    pairs: Array
     used: Array
+    suspects: list[int]
+    slip_chances: Array
+    errors: Array
     left_out_errors: Array
 
     @property
     def misclicked(self) -> list[int]:
         """The pairs that were left out, counted from one."""
         return (np.flatnonzero(~self.used) + 1).tolist()
+
+    @property
+    def warning(self) -> str:
+        """Why this fit should not be trusted as it is, if there is a reason."""
+        if self.suspects:
+            return (
+                f"A pair is mis-clicked, and it could be any of {some_of(self.suspects)}. Check "
+                "them, or add one more pair away from the others."
+            )
+        if len(doubted := np.flatnonzero(self.used & (self.slip_chances > _DOUBTED_FROM))):
+            return f"Check these pairs, which fit the others poorly: {some_of(doubted + 1)}."
+        if self.used.sum() == 4:
+            return "Any four pairs fit exactly, so a slip would not show. Add two more to check."
+        if (worst := self.errors[self.used].max()) > _LARGE_ERROR_PX:
+            return f"The pairs are up to {worst:.0f} px off. Are they all on flat ground?"
+        return ""
+
+    def uncertainty(self, points: Array) -> Array:
+        """How far each satellite point may land from its true place: a deviation in camera px."""
+        pairs, kept = self.pairs[self.used], int(self.used.sum())
+        noise = max(_misfit(pairs) / max(2 * kept - 8, 1), _LEAST_NOISE_PX**2)
+        weights = np.linalg.pinv(_click_covariances(self.matrix, pairs[:, :2]))
+        # In centred units, or the sums below would span too many orders of magnitude.
+        centre, spread = pairs[:, :2].mean(axis=0), pairs[:, :2].std()
+        matrix = self.matrix @ [[spread, 0, centre[0]], [0, spread, centre[1]], [0, 0, 1]]
+        fitted, asked = (_gradients(matrix, (p - centre) / spread) for p in (pairs[:, :2], points))
+        covariance = noise * np.linalg.inv(np.einsum("nia,nij,njb->ab", fitted, weights, fitted))
+        deviations = np.sqrt(np.abs(np.einsum("nia,ab,nib->n", asked, covariance, asked)))
+        places = geometry.transform(self.matrix, points)
+        for number in self.suspects:
+            rival = _least_squares(
+                self.pairs[self.used & (np.arange(len(self.used)) != number - 1)]
+            )
+            if rival is not None:
+                gaps = np.linalg.norm(geometry.transform(rival, points) - places, axis=1)
+                deviations = np.maximum(deviations, gaps)
+        return deviations
+
+    def is_unsure(self, stalls: Array) -> Array:
+        """Which of these satellite quads may land partly on a neighbour."""
+        sides = np.linalg.norm(geometry.edges(geometry.transform(self.matrix, stalls)), axis=-1)
+        return self.uncertainty(stalls.mean(axis=1)) > _UNSURE_SHARE * sides.min(axis=1)
 
     def to_json(self) -> dict[str, Any]:
         def rms(errors: Array) -> float | None:
@@ -50,6 +99,8 @@ class Homography:
             "rms_px": rms(self.errors),
             "leave_one_out_rms_px": rms(self.left_out_errors),
             "outliers": self.misclicked,
+            "suspects": self.suspects,
+            "warning": self.warning,
             "points": [
                 {
                     "pair": number,
@@ -123,30 +174,45 @@ def _flaw_in_view(matrix: Array, pairs: Array) -> str | None:
     return None
 
 
-def _misfit(pairs: Array) -> float:
-    """Squared error, allowing for a satellite click's slip being magnified near the camera."""
-    matrix = _least_squares(pairs)
-    if matrix is None or (geometry.homogeneous(matrix, pairs[:, :2])[:, 2] <= 0).any():
-        return 1e12
-    mapped = geometry.transform(matrix, pairs[:, :2])
-    steps = [geometry.transform(matrix, pairs[:, :2] + step) - mapped for step in np.eye(2)]
+def _click_covariances(matrix: Array, points: Array) -> Array:
+    """For clicks good to a pixel in both pictures. A satellite click's is magnified up close."""
+    mapped = geometry.transform(matrix, points)
+    steps = [geometry.transform(matrix, points + step) - mapped for step in np.eye(2)]
     jacobian = np.stack(steps, axis=-1)
-    covariance = np.eye(2) + jacobian @ jacobian.transpose(0, 2, 1)
-    residual = (mapped - pairs[:, 2:])[..., None]
-    return float((residual * (np.linalg.pinv(covariance) @ residual)).sum())
+    return (np.eye(2) + jacobian @ jacobian.transpose(0, 2, 1)) / 2
 
 
-def _without_misclicks(pairs: Array) -> Array:
-    """Drop the worst pair again and again; keep the drops up to the last that mattered."""
-    kept = best = np.arange(len(pairs))
-    misfit = _misfit(pairs)
-    for _ in range(min(len(pairs) - 5, max(len(pairs) // 4, 1), _MOST_MISCLICKS)):
-        trials = [np.delete(kept, index) for index in range(len(kept))]
-        misfits = [_misfit(pairs[trial]) for trial in trials]
-        kept, gain, misfit = trials[int(np.argmin(misfits))], misfit - min(misfits), min(misfits)
-        if gain > max(_MISCLICK_ERROR, _MISCLICK_RATIO * misfit / (len(kept) - 4)):
-            best = kept
-    return np.isin(np.arange(len(pairs)), best)
+def _gradients(matrix: Array, points: Array) -> Array:
+    """How each mapped point moves with the matrix's first eight entries: (points, 2, 8)."""
+    mapped = geometry.homogeneous(matrix, points)
+    rows = np.column_stack([points, np.ones(len(points))]) / mapped[:, 2:]
+    places, zeros = mapped[:, :2] / mapped[:, 2:], np.zeros_like(rows)
+    across = np.hstack([rows, zeros, -places[:, :1] * rows])
+    down = np.hstack([zeros, rows, -places[:, 1:] * rows])
+    return np.stack([across, down], axis=1)[..., :8]
+
+
+def _misfit(pairs: Array) -> float:
+    matrix = _least_squares(pairs)
+    if matrix is None or _flaw_in_view(matrix, pairs):
+        return 1e12
+    residual = (geometry.transform(matrix, pairs[:, :2]) - pairs[:, 2:])[..., None]
+    weights = np.linalg.pinv(_click_covariances(matrix, pairs[:, :2]))
+    return float((residual * (weights @ residual)).sum())
+
+
+def _sort_out(pairs: Array) -> tuple[Array, list[int], Array]:
+    """Which pairs to use, the suspects' numbers, and each pair's chance of having slipped."""
+    chances = explanations(len(pairs), lambda kept: _misfit(pairs[kept]))
+    guilt = np.zeros(len(pairs))
+    for slipped, chance in chances.items():
+        guilt[list(slipped)] += chance
+    used = guilt < _NAMED_FROM
+    if used.sum() < 5 or _flaw_in_layout(pairs[used]):  # nothing would be left to check the fit
+        used[:] = True
+    if chances.get(frozenset(np.flatnonzero(~used).tolist()), 0) >= _INNOCENCE_NEEDED:
+        return used, [], guilt
+    return used, (np.flatnonzero(used & (guilt >= _SUSPECTED_FROM)) + 1).tolist(), guilt
 
 
 def fit_homography(pairs: Array) -> Homography:
@@ -156,11 +222,11 @@ def fit_homography(pairs: Array) -> Homography:
         raise ParksightError("a coordinate is far outside any picture")
     if flaw := _flaw_in_layout(pairs):
         raise ParksightError(flaw)
-    used = _without_misclicks(pairs)
+    used, suspects, chances = _sort_out(pairs)
     matrix = _least_squares(pairs[used])
     if matrix is None:
         raise ParksightError("these points fit no homography")
-    if flaw := _flaw_in_layout(pairs[used]) or _flaw_in_view(matrix, pairs[used]):
+    if flaw := _flaw_in_view(matrix, pairs[used]):
         raise ParksightError(flaw)
     errors = _errors(matrix, pairs)
     left_out = np.where(used, np.nan, errors)
@@ -168,7 +234,7 @@ def fit_homography(pairs: Array) -> Homography:
         others = _least_squares(pairs[used & (np.arange(len(pairs)) != index)])
         if others is not None:
             left_out[index] = _errors(others, pairs)[index]
-    return Homography(matrix, errors, used, left_out)
+    return Homography(matrix, pairs, used, suspects, chances, errors, left_out)
 
 
 def fit_points_file(path: Path) -> Homography:

@@ -1,15 +1,19 @@
 """Turn a dataset of satellite images into records."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from statistics import median
 
-from apklot_tf import TASK
+from apklot_tf import APKLOT_METRES_PER_PIXEL, TASK
 from apklot_tf.records.datasets import BLOCK_LABEL, Entry, find_dataset, read_entry
+from apklot_tf.scale import estimate_scale
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
 from parksight_core.files import file_stamps, fingerprint, read_json
-from parksight_core.images import encode_image
+from parksight_core.images import decode_image, encode_image
 from parksight_core.labelme import shapes_of
 from parksight_core.learning import records
 from parksight_core.learning.encoding import encode_records
@@ -17,6 +21,7 @@ from parksight_core.learning.records import Encoded, Records, Source
 
 # One dataset to a folder, under a fixed name, so that two split schemes can never meet.
 GROUP = VIEW = "images"
+_IMAGES_TO_ESTIMATE = 5
 
 
 def _encode(entry: Entry, _: Sequence[str], label: str, metres_per_pixel: float) -> Encoded:
@@ -54,6 +59,20 @@ def _check_label_is_used(entries: list[Entry], label: str) -> None:
         )
 
 
+def _estimated_resolution(entries: list[Entry], label: str) -> float:
+    estimates = []
+    for entry in entries[:: math.ceil(len(entries) / _IMAGES_TO_ESTIMATE) or 1]:
+        with suppress(ParksightError):  # conversion names it
+            estimates.append(
+                estimate_scale(decode_image(read_entry(entry, label).content, entry.id))
+            )
+    if sure := [estimate.metres_per_pixel for estimate in estimates if not estimate.doubt]:
+        log.info("Estimated %.3g m per pixel from the stalls in %d images", median(sure), len(sure))
+        return round(median(sure), 4)
+    log.warning("the scale cannot be estimated, so it is taken to be APKLOT's")
+    return APKLOT_METRES_PER_PIXEL
+
+
 def convert(
     source: Path,
     out: Path,
@@ -63,10 +82,11 @@ def convert(
     force: bool = False,
 ) -> Records:
     dataset = find_dataset(source, use_labelme)
-    if metres_per_pixel is None:
-        metres_per_pixel = dataset.usual_resolution
-        log.info("Assuming APKLOT's %.4g m per pixel; set --metres-per-pixel", metres_per_pixel)
-    _check_label_is_used([entry for part in dataset.splits.values() for entry in part], label)
+    entries = [entry for part in dataset.splits.values() for entry in part]
+    _check_label_is_used(entries, label)
+    metres_per_pixel = (
+        metres_per_pixel or dataset.known_resolution or _estimated_resolution(entries, label)
+    )
     stamps = {
         split: [(entry.id, file_stamps(entry.files())) for entry in entries]
         for split, entries in dataset.splits.items()

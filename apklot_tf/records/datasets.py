@@ -49,11 +49,13 @@ class Dataset:
         return self.folder.name
 
     @property
-    def usual_resolution(self) -> float:
-        """APKLOT's, allowing for its rescaled copies."""
+    def known_resolution(self) -> float | None:
+        """For APKLOT's own sets, allowing for its rescaled copies."""
         if scaled := re.fullmatch(r"WorldX(0\.\d+)", self.name):
             return APKLOT_METRES_PER_PIXEL / float(scaled[1])
-        return APKLOT_METRES_PER_PIXEL / (2 if self.name == "ITESM_21" else 1)
+        if self.name == "ITESM_21":
+            return APKLOT_METRES_PER_PIXEL / 2
+        return APKLOT_METRES_PER_PIXEL if self.name in ("World", "ITESM_20", "labelme_20") else None
 
 
 @dataclass

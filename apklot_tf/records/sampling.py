@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from apklot_tf.cores import STALL_MARGIN_M
 from apklot_tf.records.tiles import Tile
-from apklot_tf.stalls import STALL_MARGIN_M
 from parksight_core.arrays import Array, Size, size_of
 from parksight_core.geometry import fixed_point
 from parksight_core.images import rescale

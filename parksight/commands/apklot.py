@@ -10,7 +10,7 @@ from parksight.commands import options
 from parksight.commands.options import COUNT, FILE, FOLDER, NEW_FILE, NEW_FOLDER, POSITIVE, SECONDS
 from parksight.commands.printing import percent, print_json, print_summaries, print_table
 from parksight_core.console import log
-from parksight_core.errors import ParksightError
+from parksight_core.errors import ParksightError, some_of
 from parksight_core.learning.records import Records
 
 camera_view = options.together(
@@ -21,6 +21,17 @@ camera_view = options.together(
 
 def _resolution(about: dict[str, Any]) -> str:
     return f"{about['metres_per_pixel']:.4g} m per pixel ({about['resolution_from']})"
+
+
+def _warn_of_doubts(result: dict[str, Any]) -> None:
+    if result["resolution_doubt"]:
+        log.warning("%s If you know it, give --metres-per-pixel.", result["resolution_doubt"])
+    if result.get("warning"):
+        log.warning("%s", result["warning"])
+    if result.get("unsure"):
+        log.warning(
+            "these spaces may be out of place; add pairs near them: %s", some_of(result["unsure"])
+        )
 
 
 @click.group()
@@ -168,6 +179,7 @@ def segment(
             log.error("%s", error)
             continue
         results.append(result)
+        _warn_of_doubts(result)
         if not as_json:
             found = f"{result['blocks']} blocks cover {percent(result['share'])}"
             click.echo(f"{image}: {found}, at {_resolution(result)}")
@@ -175,6 +187,12 @@ def segment(
         print_json({"images": results})
     if len(results) < len(images):
         raise click.exceptions.Exit(1)
+
+
+def _verdict(pair: dict[str, Any], suspects: list[int]) -> str:
+    if not pair["used"]:
+        return "mis-clicked: left out"
+    return "suspect" if pair["pair"] in suspects else ""
 
 
 @apklot.command()
@@ -189,6 +207,8 @@ def homography(points: Path, as_json: bool) -> None:
     from apklot_tf.camera.homography import fit_points_file
 
     result = fit_points_file(points).to_json()
+    if result["warning"]:
+        log.warning("%s", result["warning"])
     if as_json:
         print_json(result)
         return
@@ -196,7 +216,7 @@ def homography(points: Path, as_json: bool) -> None:
         [
             pair["pair"],
             *(pair[key] and f"{pair[key]:.2f}" for key in ("error_px", "leave_one_out_px")),
-            "" if pair["used"] else "mis-clicked: left out",
+            _verdict(pair, result["suspects"]),
         ]
         for pair in result["points"]
     ]
@@ -226,6 +246,7 @@ def project(out: Path, as_json: bool, **arguments: Any) -> None:
     from apklot_tf.pipeline import project
 
     result = project(out=out, **arguments)
+    _warn_of_doubts(result)
     if as_json:
         print_json(result)
     else:
@@ -300,9 +321,11 @@ def stalls(out: Path, overwrite: bool, as_json: bool, **arguments: Any) -> None:
 
     lot, result = propose_lot(**arguments)
     lot.save_new(out, overwrite)
+    _warn_of_doubts(result)
     if as_json:
         print_json(result)
     else:
-        hidden = f", and left out {result['left_out']} out of sight or too small"
-        found = f"Proposed {result['spaces']} spaces{hidden * bool(result['left_out'])}"
+        found = f"Proposed {result['spaces']} spaces"
+        if result["left_out"]:
+            found += f", and left out {result['left_out']} out of sight or too small"
         click.echo(f"{found}, at {_resolution(result)}. The lot is {out}.")

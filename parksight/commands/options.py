@@ -96,7 +96,7 @@ guard = click.option("--guard", is_flag=True, help="Use the guard against forget
 metres_per_pixel = click.option(
     "--metres-per-pixel",
     type=Measure(0.001, 10),
-    help="Ground resolution. Without it: a GeoTIFF's own, else APKLOT's 0.1407.",
+    help="Ground resolution. Without it: a GeoTIFF's or world file's, else an estimate.",
 )
 unet_budget = together(
     click.option(

@@ -56,7 +56,9 @@ class Network:
 
     def identity(self) -> str:
         """Changes with the file, and with the modules beside it that a call has imported."""
-        siblings = sorted(p for p in self.file.parent.glob("*.py") if p.stem in sys.modules)
+        siblings = sorted(
+            p for p in self.file.parent.glob("*.py") if p.stem in sys.modules and p != self.file
+        )
         return fingerprint(self.function, [file_digest(p) for p in (self.file, *siblings)])
 
 
