@@ -1,135 +1,125 @@
 """Occupancy models on car parks that they have not seen, as `predict` runs them.
 
 Give it runs of `pklot pretrain --exclude UFPR04 --exclude UFPR05`; figures are their mean.
-Unknown counts as wrong. With --adapt it measures `suggest` and `adapt` on the UFPR cameras.
+Unknown counts as wrong.
 """
 
-import os
+import csv
+from functools import partial
 
-import cv2
 import numpy as np
-from common import parksight, parser, scratch
+from common import parser
+from simulated_weather import WEATHER
 
 from parksight import Lot, Monitor
-from parksight.live.readings import UNKNOWN
-from parksight.lot_formats import import_lot
+from parksight.live.readings import STATE_NAMES, UNKNOWN
 from parksight_core import geometry
 from parksight_core.arrays import size_of
 from parksight_core.images import read_image
 from parksight_core.lots import Space
 from pklot_tf.classifier import Classifier
-from pklot_tf.datasets.pklot import read_spaces
-from pklot_tf.labels import find_frames, read_label_rows, write_labels
 from pklot_tf.records.writing import find_cameras
 from pklot_tf.scores import calibration_error
 
-LIGHT = {
-    "grey": lambda image: cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB),
-    "dark": lambda image: cv2.convertScaleAbs(image, alpha=0.35),
-}
 MARKS = {
     "polygon": lambda quad: quad,
     "box": lambda quad: geometry.bounding_boxes(quad)[::2].ravel(),
     "point": lambda quad: quad.mean(axis=0),
 }
+PARTS = ("marks", "weather", "field")
 
 
-def measure(frames, models, variant="polygon"):
-    """For each model: accuracy, balanced accuracy and calibration error."""
-    labels, readings, mark = [], [], variant if variant in MARKS else "polygon"
+def unseen_sets(data):
+    pklot = {camera.name: camera for camera in find_cameras(data / "PKLot")}
+    return {
+        "ACPDS valid": find_cameras(data / "ACPDS")[0].splits["valid"],
+        "CNRPark-EXT": [f for c in find_cameras(data / "CNRPark-EXT") for f in c.splits["test"]],
+        "UFPR test days": pklot["UFPR04"].splits["test"] + pklot["UFPR05"].splits["test"],
+    }
+
+
+def read_all(frames, models, mark="polygon", weather=np.asarray):
+    """The true labels, and for each model its state codes and its probabilities."""
+    labels, codes, probabilities = [], [], []
     for frame in frames:
-        image = LIGHT.get(variant, np.asarray)(read_image(frame.image))
+        image = weather(read_image(frame.image))
         marks = frame.marks(size_of(image))
         spaces = [
-            Space.marked(i, mark, MARKS[mark](q))
-            for i, q in zip(marks.ids, marks.outlines, strict=True)
+            Space.marked(name, mark, MARKS[mark](quad))
+            for name, quad in zip(marks.ids, marks.outlines, strict=True)
         ]
-        lot = Lot(size_of(image), tuple(spaces))
-        readings.append([Monitor(lot, model).read(image) for model in models])
-        labels.append(marks.labels)
-    truth, results = np.concatenate(labels), []
-    for column in zip(*readings, strict=True):
-        codes, chances = (
-            np.concatenate([getattr(r, n) for r in column]) for n in ("codes", "probabilities")
-        )
-        right, judged = codes == truth, (truth >= 0) & (codes != UNKNOWN)
-        balanced = np.mean([right[truth == state].mean() for state in (0, 1)])
-        results.append(
-            [right[truth >= 0].mean(), balanced, calibration_error(truth[judged], chances[judged])]
-        )
-    return 100 * np.array(results)
+        lot, labelled = Lot(size_of(image), tuple(spaces)), marks.labels >= 0
+        readings = [Monitor(lot, model).read(image) for model in models]
+        labels.append(marks.labels[labelled])
+        codes.append([reading.codes[labelled] for reading in readings])
+        probabilities.append([reading.probabilities[labelled] for reading in readings])
+    return np.hstack(labels), np.hstack(codes), np.hstack(probabilities)
 
 
-def show(name, results):
-    each = " ".join(f"{accuracy:.1f}" for accuracy in results[:, 0])
-    print(
-        "{:34}{:.2f}%, balanced {:.2f}%, calibration error {:.1f} ({})".format(
-            name, *results.mean(axis=0), each
-        ),
-        flush=True,
+def summary(truth, codes):
+    each = " ".join(f"{accuracy:.1%}" for accuracy in np.mean(codes == truth, axis=1))
+    return (
+        f"right {np.mean(codes == truth):6.2%} ({each}), unknown {np.mean(codes == UNKNOWN):5.1%}, "
+        f"cars called empty {np.mean(codes[:, truth == 1] == 0):5.2%}"
     )
 
 
-def adapted(camera, base, work, seed, count):
-    """The dataset's labels stand in for a person's."""
-    (frames := work / "frames").mkdir(parents=True)
-    training = camera.splits["train"]
-    for frame in training:
-        os.symlink(frame.image, frames / frame.image.name)
-    import_lot(training[0].label_files[0]).save(work / "lot.json")
-    site, labels = (
-        [frames, "--lot", work / "lot.json", "--model", base, "--seed", seed],
-        work / "labels.csv",
-    )
-    if count:
-        parksight("suggest", *site, "--count", count, "--out", labels)
-        spaces = {f.image.name: read_spaces(f.label_files[0]) for f in training}
-        truth = {
-            (n, i): s
-            for n, (ids, _, states) in spaces.items()
-            for i, s in zip(ids, states, strict=True)
-        }
-        asked = read_label_rows(labels, find_frames(frames), Lot.load(work / "lot.json"))
-        write_labels(
-            labels, {key: {"state": str(truth[key])} for key in asked if truth.get(key, -1) >= 0}
-        )
-    parksight("adapt", *site, *(["--labels", labels] if count else []), "--out", work / "run")
-    return Classifier.load(work / "run")
+def measure_marks(sets, models):
+    for name, frames in sets.items():
+        for mark in MARKS:
+            truth, codes, probabilities = read_all(frames, models, mark)
+            errors = [
+                calibration_error(truth[judged], chances[judged])
+                for judged, chances in zip(codes != UNKNOWN, probabilities, strict=True)
+            ]
+            print(f"{name:15}{mark:8}{summary(truth, codes)}, calibration {np.mean(errors):.1%}")
+
+
+def measure_weather(sets, models, every):
+    kinds = {"clear": np.asarray} | {
+        f"{kind.__name__} {level}": partial(kind, severity=level, rng=np.random.default_rng(0))
+        for kind, levels in WEATHER.items()
+        for level in levels
+    }
+    for name, weather in kinds.items():
+        parts = [read_all(frames[::every], models, weather=weather)[:2] for frames in sets.values()]
+        missed = " ".join(f"{np.mean(codes[:, truth == 1] == 0):.1%}" for truth, codes in parts)
+        print(f"{name:15}{summary(*map(np.hstack, zip(*parts, strict=True)))} ({missed})")
+
+
+def measure_field(folder, models):
+    """Each camera has `frames/`, `lot.json` and `truth.csv`."""
+    totals = np.zeros((2, 2))
+    for camera in sorted(path.parent for path in folder.glob("*/truth.csv")):
+        with (camera / "truth.csv").open() as file:
+            rows = [row for row in csv.DictReader(file) if row["state"] in STATE_NAMES]
+        readable, wrong = np.array([row["state"] != "unknown" for row in rows]), []
+        for model in models:
+            monitor, states = Monitor(camera / "lot.json", model), {}
+            for frame in sorted({row["frame"] for row in rows}):
+                reading = monitor.read(camera / "frames" / frame)
+                states |= {(frame, space.id): space.state for space in reading.spaces}
+            wrong.append([states[row["frame"], row["space"]] != row["state"] for row in rows])
+        counts = [np.array(wrong)[:, kind].sum(axis=1) for kind in (readable, ~readable)]
+        totals += [np.mean(counts, axis=1), [readable.sum(), (~readable).sum()]]
+        print(f"{camera.name:15}readable but missed {counts[0]}, unreadable but read {counts[1]}")
+    for name, (count, total) in zip(("readable", "unreadable"), totals.T, strict=True):
+        print(f"{count:g} wrong of {total:g} {name} spaces")
 
 
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("models", nargs="+")
-    arguments.add_argument("--adapt", type=int, metavar="LABELS")
+    arguments.add_argument("--only", choices=PARTS)
+    arguments.add_argument("--every", type=int, default=1, help="weather on every Nth frame")
     options = arguments.parse_args()
-    models = [Classifier.load(model) for model in options.models]
-    pklot = {camera.name: camera for camera in find_cameras(options.data / "PKLot")}
-    valid = find_cameras(options.data / "ACPDS")[0].splits["valid"]
-    if options.adapt is None:
-        tests = {
-            "ACPDS valid": valid,
-            "CNRPark-EXT": [
-                f for c in find_cameras(options.data / "CNRPark-EXT") for f in c.splits["test"]
-            ],
-            "UFPR test days": pklot["UFPR04"].splits["test"] + pklot["UFPR05"].splits["test"],
-        }
-        for name, frames in tests.items():
-            for variant in (*MARKS, *LIGHT):
-                show(f"{name}, {variant}", measure(frames, models, variant))
-        return
-    for target in ("UFPR04", "UFPR05"):
-        with scratch() as work:
-            tuned = [
-                adapted(pklot[target], m, work / str(s), s, options.adapt)
-                for s, m in enumerate(options.models)
-            ]
-        tests = {name: pklot[name].splits["test"] for name in (target, "PUCPR")} | {
-            "ACPDS valid": valid
-        }
-        for name, frames in tests.items():
-            before, after = np.split(measure(frames, models + tuned), 2)
-            show(f"{name}, before", before)
-            show(f"{name}, adapted to {target}", after)
+    models, sets = [Classifier.load(model) for model in options.models], unseen_sets(options.data)
+    if options.only in (None, "marks"):
+        measure_marks(sets, models)
+    if options.only in (None, "weather"):
+        measure_weather(sets, models, options.every)
+    if options.only in (None, "field"):
+        measure_field(options.data / "field", models)
 
 
 if __name__ == "__main__":

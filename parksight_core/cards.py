@@ -9,7 +9,10 @@ MODEL_VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
-    """Every model takes square RGB pictures of `input_size`, and gives `outputs` as channels."""
+    """Every model takes square RGB pictures of `input_size`, and gives `outputs` as channels.
+
+    `features` names a layer whose output the LiteRT file gives as well, second.
+    """
 
     task: ClassVar[str]
     input_name: ClassVar[str] = "images"
@@ -17,6 +20,7 @@ class Card:
     input_size: int
     outputs: list[str]
     int8: bool = False
+    features: str | None = None
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Self:

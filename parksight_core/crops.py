@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 
 from parksight_core import geometry
-from parksight_core.arrays import Array
+from parksight_core.arrays import Array, size_of
 from parksight_core.errors import ParksightError, some_of
 from parksight_core.lots import SQUARE_SIZE, Lot
 
 Annotation = Literal["polygon", "box", "square", "context"]
+_WIDEST_STEP = 1.7  # pixels between samples; bilinear sampling skips pixels at wider steps
 _MAPS_AT_ONCE = 32  # stays in the cache, and a large lot needs no second copy of its maps
 
 
@@ -22,11 +23,17 @@ class CropRule:
 
     `polygon`, `box` and `square` are the paper's. `context` is the space rectified, kept as
     upright as it stands in the frame, and enlarged by `context` to show its surroundings.
+    With `averaged`, a large space's pixels are averaged, so that its crop is the same at any
+    resolution; the paper, and models from 0.1.0, pick among them instead.
     """
 
     annotation: Annotation
     size: int = 32
     context: float = 1.0
+    averaged: bool = False
+
+    def cropper(self, windows: Array) -> "Cropper":
+        return Cropper(windows, self.size, self.averaged)
 
     def windows(self, outlines: Array, square_side: float = SQUARE_SIZE) -> Array:
         """The quad to cut for each clockwise outline, starting at the crop's top left."""
@@ -79,16 +86,48 @@ def sampling_maps(windows: Array, size: int) -> tuple[Array, Array]:
 
 
 class Cropper:
-    """Cuts every window from a frame in one `cv2.remap`; build it once for a fixed camera."""
+    """Cuts many windows from a frame in one `cv2.remap`; build it once for a fixed camera."""
 
-    def __init__(self, windows: Array, size: int) -> None:
+    def __init__(self, windows: Array, size: int, averaged: bool = False) -> None:
         self.size = size
-        self._x, self._y = sampling_maps(windows, size)
+        self._halvings = np.zeros(len(windows), int)
+        if averaged:
+            step = np.sqrt(np.abs(geometry.signed_area(windows))) / size
+            self._halvings = np.ceil(np.log2(np.maximum(step / _WIDEST_STEP, 1))).astype(int)
+        # Each window is kept in the pixels of the frame as halved for it.
+        self._windows = windows / 2.0 ** self._halvings[:, None, None]
+        self._x, self._y = sampling_maps(self._windows, size)
 
     def __call__(self, frame: Array, which: Array | slice = slice(None)) -> Array:
         """Crops as (spaces, size, size, channels); black where a window leaves the frame."""
+        halvings = self._halvings[which]
+        shape = (len(halvings), self.size, self.size, *frame.shape[2:])
+        if len(halvings) and not halvings.any():
+            return cv2.remap(frame, self._x[which], self._y[which], cv2.INTER_LINEAR).reshape(shape)
+        crops, indices = np.zeros(shape, frame.dtype), np.arange(len(self._halvings))[which]
+        for count in set(halvings.tolist()):
+            group = halvings == count
+            crops[group] = self._from_halved(frame, indices[group], count).reshape(-1, *shape[1:])
+        return crops
+
+    def _from_halved(self, frame: Array, which: Array, halvings: int) -> Array:
+        """Halves only the part of the frame that these windows need."""
+        corners, factor = self._windows[which].reshape(-1, 2), 2**halvings
+        limit = np.array(size_of(frame)) // factor
+        if not limit.all():
+            return np.zeros((len(which), self.size**2, *frame.shape[2:]), frame.dtype)
+        left, top = np.clip(corners.min(axis=0) - 1, 0, limit - 1).astype(int).tolist()
+        right, bottom = np.clip(corners.max(axis=0) + 2, 1, limit).astype(int).tolist()
+        part = frame[top * factor : bottom * factor, left * factor : right * factor]
+        for _ in range(halvings):
+            part = cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         x, y = self._x[which], self._y[which]
-        shape = (len(x), self.size, self.size, *frame.shape[2:])
-        if not len(x):
-            return np.zeros(shape, frame.dtype)
-        return cv2.remap(frame, x, y, cv2.INTER_LINEAR).reshape(shape)
+        x -= left
+        y -= top
+        return cv2.remap(part, x, y, cv2.INTER_LINEAR)
+
+    def outside(self, index: int, frame: Array) -> Array:
+        """Which pixels of one window's crop lie beyond the frame's edge."""
+        width, height = np.array(size_of(frame)) // 2 ** self._halvings[index] - 0.5
+        x, y = self._x[index], self._y[index]
+        return ((np.minimum(x, y) < -0.5) | (x > width) | (y > height)).reshape(self.size, -1)

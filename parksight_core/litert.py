@@ -71,17 +71,22 @@ class _Lane:
             self._batch = np.zeros((batch, *details["shape"][1:]), np.uint8)
             self._interpreter.resize_tensor_input(self._input, self._batch.shape)
             self._interpreter.allocate_tensors()
-        self._output = self._interpreter.get_output_details()[0]["index"]
+        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
 
-    def __call__(self, pictures: Array) -> Array:
+    def __call__(self, pictures: Array, count: int) -> list[Array]:
         outputs = []
         for start in range(0, max(len(pictures), 1), len(self._batch)):
             part = pictures[start : start + len(self._batch)]
             self._batch[: len(part)] = part
             self._interpreter.set_tensor(self._input, self._batch)
             self._interpreter.invoke()
-            outputs.append(self._interpreter.get_tensor(self._output)[: len(part)])
-        return np.concatenate(outputs)
+            wanted = map(self._interpreter.get_tensor, self._outputs[:count])
+            outputs.append([output[: len(part)] for output in wanted])
+        return _joined(outputs)
+
+
+def _joined(parts: list[list[Array]]) -> list[Array]:
+    return [np.concatenate(output) for output in zip(*parts, strict=True)]
 
 
 class LiteModel(Generic[TaskCard]):
@@ -110,15 +115,19 @@ class LiteModel(Generic[TaskCard]):
         for _ in range(lanes):
             self._free_lanes.put(_Lane(content, batch, threads // lanes))
 
-    def _run(self, pictures: Array) -> Array:
+    def _run(self, pictures: Array, count: int) -> list[Array]:
         lane = self._free_lanes.get()
         try:
-            return lane(pictures)
+            return lane(pictures, count)
         finally:
             self._free_lanes.put(lane)
 
     def __call__(self, pictures: Array) -> Array:
+        return self.run(pictures, 1)[0]
+
+    def run(self, pictures: Array, count: int) -> list[Array]:
+        """The model's first `count` outputs."""
         busy = min(self._lane_count, max(-(-len(pictures) // self._batch), 1))
         own, *others = np.array_split(pictures, busy)
-        pending = [self._helpers.submit(self._run, share) for share in others]
-        return np.concatenate([self._run(own), *(future.result() for future in pending)])
+        pending = [self._helpers.submit(self._run, share, count) for share in others]
+        return _joined([self._run(own, count), *(future.result() for future in pending)])

@@ -75,7 +75,15 @@ def to_litert(model: Any, card: Card, calibration: Array | None = None) -> bytes
     int8 = calibration is not None
     # For int8 the converter itself puts the uint8 input in place, with no cast to pay for.
     spec = tf.TensorSpec((None, side, side, 3), "float32" if int8 else "uint8", card.input_name)
-    forward = tf.function(lambda x: {"probabilities": model(tf.cast(x, tf.float32))})
+    if card.features:
+        model = keras.Model(model.input, [model.output, model.get_layer(card.features).output])
+
+    @tf.function  # type: ignore[untyped-decorator]
+    def forward(pictures: Any) -> dict[str, Any]:
+        outputs = tf.nest.flatten(model(tf.cast(pictures, tf.float32)))
+        # Outputs are stored in the order of their names, and the probabilities must stay first.
+        return dict(zip(("probabilities", "visual_features"), outputs, strict=False))
+
     with _quiet():
         converter = tf.lite.TFLiteConverter.from_concrete_functions(
             [forward.get_concrete_function(spec)]

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from parksight_core.arrays import Array
-from parksight_core.images import resize
+from parksight_core.arrays import Array, size_of
+from parksight_core.images import encode_image, resize
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -39,6 +39,18 @@ def recoloured(picture: Array, rng: np.random.Generator, grey: float, dark: floa
     return cv2.transform(picture, gain * np.hstack([contrast * mix, offset]))
 
 
+def blurred(picture: Array, sigma: float) -> Array:
+    """A wide blur is done on a smaller copy, which looks the same and is far quicker."""
+    if sigma < 3:
+        return cv2.GaussianBlur(picture, (0, 0), sigma)
+    return cv2.resize(blurred(cv2.pyrDown(picture), sigma / 2), size_of(picture))
+
+
+def compressed(picture: Array, quality: int) -> Array:
+    content = np.frombuffer(encode_image(picture, ".jpg", quality), np.uint8)
+    return np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR_RGB))
+
+
 def degraded(picture: Array, rng: np.random.Generator, smallest: float) -> Array:
     """Perhaps blurred to as little as `smallest` of its detail, noisy, or compressed."""
     side = len(picture)
@@ -49,7 +61,5 @@ def degraded(picture: Array, rng: np.random.Generator, smallest: float) -> Array
         noise = rng.standard_normal((side, side, 1), np.float32) * rng.uniform(1, 7)
         picture = np.clip(picture + noise, 0, 255).astype(np.uint8)
     if rng.random() < 0.2:
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 85))]
-        decoded = cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_COLOR)
-        picture = np.asarray(decoded)
+        picture = compressed(picture, int(rng.integers(25, 85)))
     return picture

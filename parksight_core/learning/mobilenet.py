@@ -9,7 +9,7 @@ import numpy as np
 
 from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError
-from parksight_core.learning.backend import keras
+from parksight_core.learning.backend import keras, tf
 
 PRETRAINED = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 
@@ -17,6 +17,21 @@ PRETRAINED = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 _STRIDE_16 = ((5, 5, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (0, 3, 192), (3, 0, 384))
 _STRIDE_32 = ((3, 3, 576), (5, 5, 512), (0, 5, 512), (0, 5, 384))
 _USUAL_PEAK = 20
+
+
+@keras.saving.register_keras_serializable("parksight")
+class FusedBatchNorm(keras.layers.BatchNormalization):  # type: ignore[misc]
+    """Trains on TensorFlow's own kernel. Keras's twenty operations took a quarter of each step."""
+
+    def call(self, x: Any, training: bool = False) -> Any:
+        if not (training and self.trainable):
+            return super().call(x, training=False)
+        y, *statistics = tf.compat.v1.nn.fused_batch_norm(
+            x, self.gamma.value, self.beta.value, epsilon=self.epsilon
+        )
+        for moving, now in zip((self.moving_mean, self.moving_variance), statistics, strict=True):
+            moving.assign(self.momentum * moving + (1 - self.momentum) * now)
+        return y
 
 
 def conv_block(
@@ -38,8 +53,8 @@ def conv_block(
 
 
 def normalised(x: Any, relu: bool = True, name: str | None = None) -> Any:
-    x = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name)(x)
-    return keras.layers.ReLU()(x) if relu else x
+    x = FusedBatchNorm(momentum=0.9, epsilon=1e-5, name=name)(x)
+    return keras.layers.ReLU(name=name and f"{name}-relu")(x) if relu else x
 
 
 def _stage(x: Any, index: int, width: int, blocks: tuple[tuple[int, int, int], ...]) -> Any:
@@ -55,10 +70,14 @@ def _stage(x: Any, index: int, width: int, blocks: tuple[tuple[int, int, int], .
     return x
 
 
-def encoder(pictures: Any, last_blocks: int = len(_STRIDE_32)) -> list[Any]:
-    """Features at strides 4, 8, 16 and 32 (after `last_blocks` blocks), from RGB in 0..255."""
-    x = keras.layers.Rescaling(1 / 57.6, -114.5 / 57.6)(pictures)  # ImageNet's mean and spread
-    x = conv_block(x, 32, 3, 2, name="conv_stem")
+def encoder(pictures: Any, last_blocks: int = len(_STRIDE_32), scaled: bool = False) -> list[Any]:
+    """Features at strides 4, 8, 16 and 32 (after `last_blocks` blocks), from RGB in 0..255.
+
+    Pictures that are `scaled` lie about zero already.
+    """
+    if not scaled:
+        pictures = keras.layers.Rescaling(1 / 57.6, -114.5 / 57.6)(pictures)  # as for ImageNet
+    x = conv_block(pictures, 32, 3, 2, name="conv_stem")
     features = []
     for index, (inner, width) in enumerate([(32, 32), (96, 64)]):
         x = conv_block(x, inner, 3, 2, name=f"blocks.{index}.0")
@@ -107,7 +126,7 @@ def load_imagenet_weights(model: Any) -> None:
         ) from error
     for layer in model.layers:
         name = layer.name
-        if name.startswith(("blocks.", "conv_stem")) and not name.endswith("-bn"):
+        if name.startswith(("blocks.", "conv_stem")) and "-bn" not in name:
             stem = name == "conv_stem"
             kernel = weights[f"{name}.weight" if stem else f"{name}.conv.weight"]
             depthwise = isinstance(layer, keras.layers.DepthwiseConv2D)

@@ -1,66 +1,79 @@
-"""What a day does to a crop: shadows, trees in the way, poor light and a poor camera."""
+"""What a day does to a crop, and whether a person could still read the space afterwards."""
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from parksight_core.arrays import Array
-from parksight_core.images import resize
 from parksight_core.learning import lighting
+from pklot_tf.general import obstructions, weather
 
-_TRIES_IN_A_PICTURE = 80
-
-
-def find_foliage(pictures: Sequence[Array], size: int, rng: np.random.Generator) -> list[Array]:
-    """Patches that are green and rough all over, so that real leaves can be hung before a space."""
-    found = []
-    for picture in list(pictures) * _TRIES_IN_A_PICTURE:
-        shape = np.array(picture.shape[:2])
-        side = max(int(shape.min() * rng.uniform(0.05, 0.16)), 1)
-        top, left = rng.integers(shape - side + 1)
-        patch = resize(picture[top : top + side, left : left + side], (size, size))
-        red, green, blue = cv2.split(cv2.blur(patch, (5, 5)).astype(np.float32))
-        leafy = np.mean((green > 1.12 * blue) & (green > 0.93 * red))
-        if leafy > 0.9 and np.median(np.abs(patch[..., 1] - green)) > 4:
-            found.append(patch)
-    return found
+_CONDITIONS = {"ordinary": 0.57, "poor": 0.3, "severe": 0.06, "covered": 0.07}
+# Where a space starts to be unreadable, and where it is wholly so: for an empty one, then for a
+# taken one. Part of a car proves that a space is taken, but part of the ground proves nothing.
+_HIDDEN_SHARE = ((0.45, 0.75), (0.65, 0.9))
+_SIGNAL_TO_NOISE = ((5.5, 2.8), (4.4, 2.2))
+_BLUR = ((0.045, 0.075), (0.06, 0.1))  # in crop widths
 
 
-def _with_branches(crop: Array, rng: np.random.Generator, foliage: Sequence[Array]) -> Array:
-    """Twigs, poles or foliage between the camera and the space."""
-    side, picture = len(crop), crop.copy()
-    if rng.random() < 0.35:
-        bark = tuple(float(v) for v in rng.uniform(15, 120) * np.array([1.1, 1, 0.85]))
-        for number in range(rng.integers(1, 14)):
-            path = rng.uniform(0, side, 2) + np.cumsum(rng.normal(0, side / 3.5, (3, 2)), axis=0)
-            width = int(rng.integers(1, side // 10)) if number < 2 else 1
-            cv2.polylines(picture, [path.astype(np.int32)], False, bark, width, cv2.LINE_AA)
-        return picture
-    clumps = lighting.blotches(side, int(rng.integers(2, 5)), rng)
-    leaves = lighting.blotches(side, int(rng.integers(side // 5, side // 2)), rng)
-    density = clumps + rng.uniform(0.2, 1.5) * leaves
-    hidden = np.quantile(density[::4, ::4], rng.uniform(0.35, 0.85))
-    cover = np.clip((density - hidden) * rng.uniform(1.5, 5), 0, 1).astype(np.float32)
-    if foliage and rng.random() < 0.7:
-        patch = foliage[int(rng.integers(len(foliage)))][:, :: rng.choice([-1, 1])]
-        real = lighting.recoloured(np.ascontiguousarray(patch), rng, grey=0, dark=0.1)
-        return cv2.blendLinear(real, picture, cover, 1 - cover)
-    green = rng.uniform(30, 140) * np.array([rng.uniform(0.65, 1.4), 1, rng.uniform(0.4, 0.85)])
-    texture = 1 + rng.uniform(0.15, 0.45) * lighting.blotches(side, side // 2, rng)
-    drawn = np.clip(texture[..., None] * green.astype(np.float32), 0, 255).astype(np.uint8)
-    return cv2.blendLinear(drawn, picture, cover, 1 - cover)
+def _ramp(value: float, ends: tuple[float, float]) -> float:
+    return min(max((value - ends[0]) / (ends[1] - ends[0]), 0), 1)
 
 
-def weathered(crop: Array, rng: np.random.Generator, foliage: Sequence[Array] = ()) -> Array:
-    if rng.random() < 0.3:
+def spoilt(
+    crop: Array,
+    label: int,
+    rng: np.random.Generator,
+    foliage: Sequence[Array] = (),
+    contrast: float = 1,
+    outside: Array | None = None,
+) -> tuple[Array, float]:
+    """The crop in random conditions, and from 0 to 1 how unreadable they make its space.
+
+    `contrast` is what the picture had to begin with, and `outside` marks pixels beyond its edge.
+    """
+    side, draw = len(crop), rng.random(7)
+    condition = rng.choice(list(_CONDITIONS), p=list(_CONDITIONS.values()))
+    hidden, blur, signal_to_noise = np.zeros((side, side), np.float32), 0.0, np.inf
+    if draw[0] < 0.05:
+        crop = weather.with_snow(crop, rng)
+    if draw[1] < 0.2:
         crop = lighting.with_shadow(crop, rng)
-    if rng.random() < 0.35:
-        crop = _with_branches(crop, rng, foliage)
-    return lighting.degraded(lighting.recoloured(crop, rng, grey=0.35, dark=0.2), rng, 0.3)
+    if draw[2] < 0.08:
+        crop, hidden = obstructions.twigs(crop, rng)
+    elif draw[2] < 0.24:
+        crop, hidden = obstructions.leaves(crop, rng, foliage)
+    crop = lighting.recoloured(crop, rng, grey=0.2, dark=0)
+    if condition == "ordinary":
+        crop = lighting.degraded(crop, rng, 0.4)
+    else:
+        if condition == "covered":
+            obstruct = obstructions.lens_cover if draw[3] < 0.95 else obstructions.smear
+            crop, cover = obstruct(crop, rng)
+            hidden = np.maximum(hidden, cover)
+        elif draw[3] < 0.2:
+            crop, cover = obstructions.drops(crop, rng)
+            hidden = np.maximum(hidden, cover)
+        out_of_focus = condition == "severe" and draw[4] < 0.3
+        if out_of_focus or draw[4] > 0.8:
+            blur = rng.uniform(0.05, 0.22) if out_of_focus else rng.uniform(0.01, 0.045)
+            crop = lighting.blurred(crop, blur * side)
+        if condition != "covered" or draw[5] < 0.3:
+            crop, left = weather.lit(crop, rng, condition == "severe" and not out_of_focus)
+            contrast *= left
+        if draw[6] < (0.4 if condition == "severe" else 0.15):
+            crop = weather.with_specks(crop, rng)
+        crop, signal_to_noise = weather.filmed(crop, contrast * (1 - min(6 * blur, 0.5)), rng)
+    if outside is not None:
+        crop[outside], hidden = 0, np.maximum(hidden, outside)
+    return crop, max(
+        _ramp(weather.middle(hidden), _HIDDEN_SHARE[label]),
+        _ramp(signal_to_noise, _SIGNAL_TO_NOISE[label]),
+        _ramp(blur, _BLUR[label]),
+    )
 
 
 def calibration_crops(crops: Array, seed: int) -> Array:
     """Varied, so that int8 ranges also cover the nights and storms that these crops lack."""
     rng = np.random.default_rng(seed)
-    return np.stack([weathered(crop, rng) for crop in crops[rng.integers(len(crops), size=256)]])
+    return np.stack([spoilt(crop, 0, rng)[0] for crop in crops[rng.integers(len(crops), size=256)]])

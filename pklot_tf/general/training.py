@@ -1,4 +1,4 @@
-"""The bundled model's recipe: many sites, every marking habit, calibrated probabilities."""
+"""The bundled model's recipe: many sites, any marks, any weather, calibrated probabilities."""
 
 import math
 from collections.abc import Sequence
@@ -11,29 +11,32 @@ import numpy as np
 from parksight_core.arrays import Array
 from parksight_core.crops import CropRule
 from parksight_core.drawing import contact_sheet
-from parksight_core.errors import ParksightError, some_of
-from parksight_core.learning import fitting, mobilenet, optimizers, summaries
+from parksight_core.learning import devices, fitting, mobilenet, optimizers, summaries
 from parksight_core.learning.backend import keras
 from parksight_core.learning.export import save_model
 from parksight_core.learning.records import Records
 from parksight_core.runs import open_run
 from pklot_tf import scores
-from pklot_tf.classifier import OccupancyCard
+from pklot_tf.classifier import OUTPUTS, OccupancyCard, occupied_if_seen
 from pklot_tf.general import network
-from pklot_tf.general.marking_noise import HabitSampler, Scene
+from pklot_tf.general.overhead import Overhead, read_stall_tiles, read_street_frames
+from pklot_tf.general.sampling import Sampler
+from pklot_tf.general.scenes import Scene
+from pklot_tf.general.vehicles import Fleet
+from pklot_tf.records.cameras import training_cameras
 from pklot_tf.records.reading import Samples, StoredFrame, read_frames
-from pklot_tf.records.splits import sample_count
 
 _MOST_FRAMES = 300  # from each camera; they are held decoded
 _BATCH = 64
 _EPOCHS = 10
+_STALL_TILES_SHARE, _STREETS_SHARE = 0.24, 0.06  # of the crops, against 1 for all cameras
 
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 6000
+    steps: int = 8000
     size: int = 64
-    context: float = 2.0
+    context: float = 2.25
     rate: float = 1e-3
     hold_out_one_in: int = 10
     pretrained: bool = True
@@ -63,20 +66,25 @@ def _site(records: Records, camera: str, one_in: int) -> _Site:
     return _Site(camera, training, [frame for frame, out in zip(frames, held, strict=True) if out])
 
 
-def _cameras(sources: Sequence[Records], exclude: Sequence[str]) -> dict[str, Records]:
-    known = {name for records in sources for name in records.groups}
-    if unknown := set(exclude) - known:
-        raise ParksightError(f"--exclude: no camera {some_of(unknown)} in {some_of(sorted(known))}")
-    cameras: dict[str, Records] = {}
-    for records in sources:
-        for name, group in records.groups.items():
-            if name in exclude or not sample_count(records, name, "train"):
-                continue
-            if cameras.setdefault(name, records).group(name).fingerprint != group.fingerprint:
-                raise ParksightError(f"two records folders have a different camera {name}")
-    if not cameras:
-        raise ParksightError("no camera with training samples is left")
-    return dict(sorted(cameras.items()))
+def _sampler(
+    sites: Sequence[_Site],
+    overhead: Sequence[tuple[float, list[Overhead]]],
+    rule: CropRule,
+    seed: int,
+) -> Sampler:
+    scenes = [
+        [Scene.of(frame.image(), frame.marks.outlines, frame.marks.labels) for frame in frames]
+        for frames in (site.training for site in sites)
+    ]
+    total = sum(site.share for site in sites)
+    shares = [site.share / total for site in sites] + [share for share, _ in overhead]
+    scenes += [[picture.scene for picture in pictures] for _, pictures in overhead]
+    everything = [picture for _, pictures in overhead for picture in pictures]
+    fleet = Fleet(
+        cars=[car for picture in everything for car in picture.cars],
+        long_vehicles=[vehicle for picture in everything for vehicle in picture.long_vehicles],
+    )
+    return Sampler(scenes, shares, fleet, rule, _BATCH, seed)
 
 
 def _calibrate(model: Any, checks: Sequence[tuple[float, Array, Array]]) -> float:
@@ -86,7 +94,7 @@ def _calibrate(model: Any, checks: Sequence[tuple[float, Array, Array]]) -> floa
         total = 0.0
         for share, labels, probabilities in checks:
             powers = probabilities.astype(float) ** (1 / temperature)
-            total += share * scores.log_loss(labels, powers[:, 1] / powers.sum(axis=1))
+            total += share * scores.log_loss(labels, occupied_if_seen(powers))
         return total
 
     temperature = float(min(np.geomspace(0.6, 3, 40), key=loss)) if checks else 1.0
@@ -107,30 +115,35 @@ def pretrain(
     recipe: Recipe,
     exclude: Sequence[str] = (),
     overwrite: bool = False,
+    stall_tiles: Path | None = None,
+    streets: Path | None = None,
 ) -> dict[str, Any]:
     """Train on the training split of every camera not excluded; give the run's metrics."""
-    cameras = _cameras(sources, exclude)
-    rule = CropRule("context", recipe.size, recipe.context)
+    cameras = training_cameras(sources, exclude)
+    rule = CropRule("context", recipe.size, recipe.context, averaged=True)
     fingerprints = {name: records.group(name).fingerprint for name, records in cameras.items()}
-    with open_run(out, asdict(recipe) | {"records": fingerprints}, overwrite) as run:
+    overhead = []
+    if stall_tiles:
+        overhead.append((_STALL_TILES_SHARE, list(read_stall_tiles(stall_tiles))))
+    if streets:
+        overhead.append((_STREETS_SHARE, list(read_street_frames(streets))))
+    spaces = [sum(len(picture.scene.labels) for picture in pictures) for _, pictures in overhead]
+    settings = asdict(recipe) | {"records": fingerprints, "overhead_spaces": spaces}
+    with open_run(out, settings, overwrite) as run:
         sites = [_site(records, name, recipe.hold_out_one_in) for name, records in cameras.items()]
-        scenes = [
-            [Scene.of(frame.image(), frame.marks.outlines, frame.marks.labels) for frame in frames]
-            for frames in (site.training for site in sites)
-        ]
-        sampler = HabitSampler(scenes, [site.share for site in sites], rule, _BATCH, recipe.seed)
+        sampler = _sampler(sites, overhead, rule, recipe.seed)
         held = [
             (site, Samples.joined(frame.samples(rule) for frame in site.held_out))
             for site in sites
             if site.held_out
         ]
         fitting.seed_everything(recipe.seed)
-        with fitting.strategy().scope():
+        with devices.strategy().scope():
             model = network.context_net(recipe.size)
             if recipe.pretrained:
                 mobilenet.load_imagenet_weights(model)
             optimizer = optimizers.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
-            trainer = fitting.Trainer(model, optimizer, network.smoothed_label_loss)
+            trainer = fitting.Trainer(model, optimizer, network.smoothed_loss)
         predict = fitting.predictor(model)
         epochs = min(_EPOCHS, recipe.steps)
 
@@ -140,7 +153,9 @@ def pretrain(
 
         def validate() -> dict[str, float]:
             return {
-                f"held_out/{site.name}": scores.accuracy(part.labels, predict(part.crops)[:, 1])
+                f"held_out/{site.name}": scores.accuracy(
+                    part.labels, occupied_if_seen(predict(part.crops))
+                )
                 for site, part in held
             }
 
@@ -151,10 +166,13 @@ def pretrain(
         run.metrics = {"temperature": temperature, **history[-1], "history": history}
         _round_kernels(model)
         mobilenet.even_out_channels(model, examples)
-        save_model(
-            run,
-            model,
-            OccupancyCard.of(rule, list(cameras), int8=True, mirror_doubtful=True),
-            examples,
+        card = OccupancyCard.of(
+            rule,
+            list(cameras),
+            outputs=list(OUTPUTS),
+            int8=True,
+            features=network.DESCRIPTOR_LAYER,
+            mirror_doubtful=True,
         )
+        save_model(run, model, card, examples)
     return run.metrics

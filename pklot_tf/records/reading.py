@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from parksight_core.arrays import Array
-from parksight_core.crops import Cropper, CropRule
+from parksight_core.crops import CropRule
 from parksight_core.errors import ParksightError
 from parksight_core.images import decode_image
 from parksight_core.learning.records import Records
@@ -69,7 +69,7 @@ class StoredFrame:
 
     def samples(self, rule: CropRule, image: Array | None = None) -> Samples:
         windows = rule.windows(self.marks.outlines, self.marks.square_side)
-        crops = Cropper(windows, rule.size)(self.image() if image is None else image)
+        crops = rule.cropper(windows)(self.image() if image is None else image)
         weather, frame = (
             np.full(len(crops), t.encode(), object) for t in (self.weather, self.name)
         )
