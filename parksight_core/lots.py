@@ -186,8 +186,10 @@ class Lot:
             return matrix
         if fit == "exact":
             raise ParksightError(
-                "the lot was marked at {}x{} but the picture is {}x{}, another shape; say how "
-                "they map with --fit stretch, crop or pad".format(*self.image_size, *frame_wh)
+                "the lot was marked at {}x{} but the picture is {}x{}, another shape".format(
+                    *self.image_size, *frame_wh
+                ),
+                on_command_line="say how they map with --fit stretch, crop or pad",
             )
         scale = max(x_scale, y_scale) if fit == "crop" else min(x_scale, y_scale)
         left, top = (np.array(frame_wh) - scale * np.array(self.image_size)) / 2
@@ -245,7 +247,8 @@ class Lot:
                 if read_json(path) == self.to_json(path):
                     return
             raise ParksightError(
-                f"{path}: exists and differs; choose another --out, or --overwrite"
+                f"{path}: exists and differs",
+                on_command_line="choose another --out, or --overwrite",
             )
         self.save(path)
 

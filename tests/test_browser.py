@@ -1,120 +1,208 @@
-import shutil
+"""Marking in a real browser: the tools, undo, two tabs, a bad connection and a phone."""
+
+import json
 
 import numpy as np
-from browsing import click, mark_row, on_screen, opened, saved
-from helpers import A
+import pytest
+from browsing import (
+    PHONE,
+    click,
+    double_click,
+    drag,
+    mark_row,
+    on_screen,
+    one_browser,  # noqa: F401
+    saved,
+    saved_lot,
+    second_tab,
+    setting_up,
+    workspace_of,
+)
+from helpers import A, write_json
 from playwright.sync_api import expect
 
-from parksight.demo.datasets import CAMERAS, matching_points
-from parksight_core.images import write_image
-from parksight_core.lots import Lot
+from parksight.demo.datasets import CAMERAS
+from parksight_core import geometry
 
 SIZE = CAMERAS[A].image_size
+CANVAS = "#mark-canvas"
 MARKUP = "<img src=x onerror=boom()>"
 
 
-def test_all_four_steps(scene, pklot, tmp_path):
-    site, true = tmp_path / "site", scene.park.outlines_from(CAMERAS[A])
-    write_image(
-        tmp_path / "s.png", scene.park.from_above(np.arange(30) % 4 > 0, np.random.default_rng(0))
-    )
-    with opened(site) as page:
+@pytest.fixture
+def true(scene):
+    return scene.park.outlines_from(CAMERAS[A])
+
+
+def mark(page, key, *points):
+    page.keyboard.press(key)
+    click(page, CANVAS, SIZE, *points)
+
+
+def rename(page, point, name):
+    mark(page, "v", point)
+    page.keyboard.press("F2")
+    page.keyboard.type(name + "\n")
+
+
+def test_a_first_picture_and_every_tool(scene, true, tmp_path):
+    row = true[[10, 19, 29, 20], [0, 1, 2, 3]]
+    with setting_up(tmp_path) as page:
         page.locator("#camera-file").set_input_files(scene.picture)
         expect(page.locator("#no-picture")).to_be_hidden()
-        mark_row(page, SIZE, true[[10, 19, 29, 20], [0, 1, 2, 3]], 10, double=True)
+        expect(page.locator("#timings")).to_be_hidden()
+        click(page, CANVAS, SIZE, *row)
+        page.locator("#row-count").fill("")
+        page.keyboard.press("Escape")
+        mark_row(page, SIZE, row, 10, double=True)
         expect(page.locator("#mark-counts .occupied b")).to_have_text("6")
-        assert np.abs(Lot.load(site / "lot.json").outlines - true[10:]).max() < 2
+        assert np.abs(saved_lot(page, tmp_path).outlines - true[10:]).max() < 2
         expect(page.locator("#timings tr").first).to_contain_text("Row20")
 
-        page.get_by_role("link", name="Match").click()
-        page.locator("#satellite-file").set_input_files(tmp_path / "s.png")
-        expect(page.locator("#no-satellite")).to_be_hidden()
-        page.locator("#resolution").fill("0.1")
-        page.keyboard.press("Tab")
-        expect(page.locator("#resolution-note")).to_be_empty()
-        pairs = matching_points(scene.park, CAMERAS[A])
-        pairs[5, 2] += 70
-        for pair in pairs:
-            click(page, "#satellite-canvas", (400, 400), pair[:2])
-            click(page, "#match-canvas", SIZE, pair[2:])
-        expect(page.locator("#pairs tr").last).to_contain_text("6 mis-clicked")
-        page.locator("#accept").click()
-        expect(page.locator("#mark-canvas")).to_be_visible()
-        saved(page)
-        total = len(Lot.load(site / "lot.json").spaces)
-        assert 27 <= total <= 32
-
-        page.get_by_role("link", name="Label").click()
-        page.locator("#frame-files").set_input_files(sorted((pklot / A).rglob("*.jpg"))[:6])
-        expect(page.locator("#frame-count")).to_contain_text("7 in the workspace")
-        page.locator("#suggest-count").fill("24")
-        page.get_by_role("button", name="Suggest").click()
-        expect(page.locator(".crop")).to_have_count(24)
-        page.locator(".crop.empty").first.click()
-        saved(page)
-        page.reload()
-        page.locator(".crop", has_text="✎").click()
-        page.locator("#adapt").click()
-        expect(page.locator("#adapt-progress")).to_be_visible()
-        expect(page.locator("#adapt-result")).to_contain_text("On your 24 labels", timeout=240_000)
-        assert (site / "model/model.tflite").exists()
-
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.get_by_role("link", name="Watch").click()
-        states = page.request.get(page.url.split("#")[0] + "api/states").json()
-        assert states["occupied"] + states["empty"] == total
-        expect(page.locator("#empty-spaces span")).to_have_count(states["empty"])
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
-def test_editing_undo_reload_and_a_second_tab(scene, tmp_path):
-    site = tmp_path / "site"
-    shutil.copytree(scene.folder, site)
-    Lot(SIZE, (), reference=site / "north.jpg").save(site / "lot.json")
-
-    def spaces():
-        saved(page)
-        return Lot.load(site / "lot.json").spaces
-
-    with opened(site) as page:
-        expect(page.locator("#timings tr")).to_have_count(4)
-        for key, points in (
-            ("p", [(100, 100), (200, 100), (200, 200), (100, 200)]),
-            ("b", [(300, 100), (400, 200)]),
-            ("c", [(500, 150)]),
-        ):
-            page.keyboard.press(key)
-            click(page, "#mark-canvas", SIZE, *points)
-        assert [space.mark for space in spaces()] == ["polygon", "box", "point"]
-        page.keyboard.press("v")
-        page.mouse.move(*on_screen(page, "#mark-canvas", SIZE, np.array([150, 150])))
-        page.mouse.down()
-        page.mouse.move(*on_screen(page, "#mark-canvas", SIZE, np.array([150, 400])), steps=4)
-        page.mouse.up()
-        assert np.allclose(spaces()[0].points[0], [100, 350], atol=2)
-        page.keyboard.press("F2")
-        page.keyboard.type(MARKUP + "\n")
-        page.keyboard.press("Delete")
-        assert len(spaces()) == 2
-        page.keyboard.press("Control+z")
-        assert [space.id for space in spaces()] == [MARKUP, "2", "3"]
-
+        mark(page, "p", (100, 50), (200, 50), (100, 150))
+        double_click(page, CANVAS, SIZE, (200, 150))
+        expect(page.locator("#saved")).to_have_text("Saved")
+        page.keyboard.press("Control+z")  # a stray corner would be undone in place of the polygon
+        assert len(saved_lot(page, tmp_path).spaces) == 20
+        page.keyboard.press("Control+y")
+        mark(page, "b", (300, 50), (400, 150))
         page.keyboard.press("c")
-        spot = on_screen(page, "#mark-canvas", SIZE, np.array([700, 300]))
-        page.mouse.move(*spot)
-        page.mouse.wheel(0, -500)
-        page.mouse.click(spot[0] + 100, spot[1])
-        assert 735 < spaces()[3].points[0, 0] < 750
+        double_click(page, CANVAS, SIZE, (500, 100))
+        polygon, box, point = saved_lot(page, tmp_path).spaces[20:]
+        assert (polygon.mark, box.mark, point.mark) == ("polygon", "box", "point")
+        drawn = page.evaluate("import('./lot.js').then(({lot}) => lot.spaces[20].polygon)")
+        assert drawn == polygon.points.tolist() and not geometry.is_crossed(polygon.points)
 
-        other = page.context.new_page()
-        other.goto(page.url)
-        expect(other.locator("#timings tr")).to_have_count(4)
-        page.mouse.click(*spot)
-        assert len(spaces()) == 5
-        other.keyboard.press("c")
-        click(other, "#mark-canvas", SIZE, (50, 50))
-        expect(other.locator("#alert")).to_contain_text("changed in another tab")
-        assert len(spaces()) == 5
-        page.goto(page.url + "#watch")
+        page.keyboard.press("v")
+        drag(page, CANVAS, SIZE, (350, 100), (650, 100))
+        rename(page, (650, 100), MARKUP)
+        page.keyboard.press("Delete")
+        saved(page)
         page.reload()
-        expect(page.locator("#empty-spaces")).to_contain_text(MARKUP)
+        page.locator("#undo").click()
+        box = saved_lot(page, tmp_path).spaces[21]
+        assert box.id == MARKUP and np.allclose(box.points[0], [600, 50], atol=2)
+
+
+def test_undo_takes_back_only_its_own_tab_s_edit(scene, true, tmp_path):
+    site, middles = workspace_of(scene, tmp_path / "site"), true.mean(axis=1)
+    document = json.loads((site / "lot.json").read_text())
+    document["spaces"][0]["sensor"] = 2**60 + 1
+    write_json(site / "lot.json", document)
+    (site / "labels.csv").write_text("frame,space,state\nnorth.jpg,1,occupied\nnorth.jpg,2,empty\n")
+    with setting_up(site) as page:
+        other = second_tab(page)
+        mark(page, "v", middles[0])
+        page.keyboard.press("Delete")
+        rename(page, middles[1], "1")
+        saved(page)
+        assert (site / "labels.csv").read_text().split()[1:] == ["north.jpg,1,empty"]
+        mark(other, "c", (50, 50), (150, 50), (250, 50))
+        saved(other)
+        page.keyboard.press("Control+z")
+        page.keyboard.press("Control+z")
+        lot = saved_lot(page, site)
+        assert lot.ids[:2] == ["1", "2"] and len(lot.spaces) == 33
+        assert lot.spaces[0].extra == {"sensor": 2**60 + 1}
+        labels = sorted((site / "labels.csv").read_text().split()[1:])
+        assert labels == ["north.jpg,1,occupied", "north.jpg,2,empty"]
+
+        rename(page, (250, 50), "gate")
+        saved(page)
+        other.keyboard.press("Control+z")
+        expect(other.locator("#alert")).to_contain_text("changed elsewhere")
+        assert saved_lot(other, site).ids[-1] == "gate"
+
+
+def test_edits_outlast_a_lost_connection_and_a_lost_answer(scene, tmp_path):
+    site = workspace_of(scene, tmp_path / "site", slice(0))
+    with setting_up(site) as page:
+        page.route("**/api/**", lambda route: route.abort())
+        boxes = [
+            (50, 50),
+            (90, 90),
+            (150, 50),
+            (190, 50),
+            (250, 50),
+            (290, 90),
+            (350, 50),
+            (390, 90),
+        ]
+        mark(page, "b", *boxes)
+        expect(page.locator("#saved")).to_have_text("Not saved yet")
+        alert, tools = (page.locator(name).bounding_box() for name in ("#alert", CANVAS))
+        assert alert["x"] >= tools["x"] + tools["width"]
+        page.unroute("**/api/**")
+        assert saved_lot(page, site).ids == ["1", "3", "4"]
+        expect(page.locator("#alert")).to_have_text("Not saved: spaces with no area: 2.Close")
+
+        page.route("**/api/edits", lambda route: (route.fetch(), route.abort()), times=1)
+        mark(page, "c", (500, 50), (600, 50))
+        assert len(saved_lot(page, site).spaces) == 5
+        expect(page.locator("#alert")).to_be_hidden()
+
+
+def test_many_spaces_get_a_zone_and_kind_and_are_deleted_at_once(scene, true, tmp_path):
+    site = workspace_of(scene, tmp_path / "site", slice(10))
+    middles = true[:10].mean(axis=1)
+    with setting_up(site) as page:
+        page.keyboard.press("m")
+        drag(page, CANVAS, SIZE, middles[:4].min(axis=0) - 5, middles[:4].max(axis=0) + 5)
+        click(page, CANVAS, SIZE, middles[9])
+        expect(page.locator("#selected-count")).to_have_text("5 spaces selected")
+        page.locator("#space-zone").fill(MARKUP)
+        page.locator("#space-kind").fill("loading")
+        click(page, CANVAS, SIZE, middles[8])  # without Enter, and not for this one
+        marked = [
+            s.id for s in saved_lot(page, site).spaces if (s.zone, s.kind) == (MARKUP, "loading")
+        ]
+        assert marked == ["1", "2", "3", "4", "10"]
+
+        page.locator("#groups button", has_text=MARKUP).click()
+        page.locator("#delete").click()
+        assert saved_lot(page, site).ids == ["5", "6", "7", "8", "9"]
+        page.locator("#alert").get_by_role("button", name="Undo").click()
+        assert saved_lot(page, site).ids == [str(number) for number in range(1, 11)]
+
+
+def test_a_mark_file_is_imported_after_its_questions(scene, tmp_path):
+    site = workspace_of(scene, tmp_path / "site", slice(3))
+    corners = write_json(tmp_path / "corners.json", [[40, 20], [130, 20]])
+    (tmp_path / "notes.txt").write_text("nothing here")
+    with setting_up(site) as page:
+        page.locator("#marks-file").set_input_files(tmp_path / "notes.txt")
+        expect(page.locator("#alert")).to_contain_text("notes.txt: ")
+        page.locator("#marks-file").set_input_files(corners)
+        page.get_by_label("Width").fill("80")
+        page.get_by_label("Height").fill("140")
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Replace the 3 marked").click()
+        expect(page.locator("#undo")).to_be_enabled()
+        boxes = [space.points.ravel().tolist() for space in saved_lot(page, site).spaces]
+        assert boxes == [[40, 20, 120, 160], [130, 20, 210, 160]]
+        page.locator("#undo").click()
+        assert saved_lot(page, site).ids == ["1", "2", "3"]
+
+
+def test_on_a_phone_the_picture_stays_in_sight(scene, true, tmp_path):
+    site = workspace_of(scene, tmp_path / "site", slice(0))
+    with setting_up(site, device=PHONE) as page:
+        touch, canvas = page.context.new_cdp_session(page), page.locator(CANVAS).bounding_box()
+        points = [{"x": x, "y": canvas["y"] + 100} for x in (20, 100, 380)]
+        for kind, now in [
+            ("Start", points[:1]),
+            ("Move", points[1:2]),
+            ("Move", points[2:]),
+            ("End", []),
+        ]:
+            touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": now})
+        row = true[[20, 29, 29, 20], [0, 1, 2, 3]]
+        for last in ("#row-cancel", "#row-form .primary"):
+            for corner in row:
+                page.touchscreen.tap(*on_screen(page, CANVAS, SIZE, corner))
+            expect(page.locator("#row-form")).to_be_visible()
+            assert page.locator("#row-form").bounding_box()["y"] >= canvas["y"] + canvas["height"]
+            page.locator(last).tap()
+            expect(page.locator("#row-form")).to_be_hidden()
+        assert np.abs(saved_lot(page, site).outlines - true[20:]).max() < 8
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390

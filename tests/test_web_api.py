@@ -46,19 +46,23 @@ def test_saving_gives_states_and_a_stale_tab_is_refused(client, scene, spaces, t
 
 def test_labels_follow_a_rename_and_outlive_a_deletion(client, spaces, tmp_path):
     save(client, spaces)
-    (tmp_path / "site/labels.csv").write_text(
+    (labels := tmp_path / "site/labels.csv").write_text(
         "frame,space,state\nn.jpg,1,occupied\nn.jpg,2,empty\n"
     )
     renamed = {**spaces[0], "id": "=bay"}
     save(client, [renamed, *spaces[2:]])
-    assert [crop["space"] for crop in client.get("/api/labels").json()["crops"]] == ["=bay"]
+    assert labels.read_text().split()[1:] == ["n.jpg,'=bay,occupied"]
     save(client, [renamed, *spaces[1:]])
-    assert [crop["state"] for crop in client.get("/api/labels").json()["crops"]] == [
-        "occupied",
-        "empty",
-    ]
-    assert "'=bay" in (tmp_path / "site/labels.csv").read_text()
-    assert "one class alone" in client.post("/api/adapt").json()["detail"]
+    assert sorted(labels.read_text().split()[1:]) == ["n.jpg,'=bay,occupied", "n.jpg,2,empty"]
+
+
+def test_a_list_that_deletes_one_space_and_gives_its_name_to_another(client, spaces, tmp_path):
+    save(client, spaces)
+    (labels := tmp_path / "site/labels.csv").write_text("frame,space,state\nn.jpg,1,1\nn.jpg,2,0\n")
+    save(client, [{**spaces[1], "id": "1"}, {"id": "2", "point": [5, 5]}])
+    assert labels.read_text().split()[1:] == ["n.jpg,1,0"]
+    first, second = client.get("/api/workspace").json()["identities"]
+    assert first == "2" and second not in ("1", "2")
 
 
 def test_what_people_added_to_the_files_outlives_edits(client, spaces, scene, tmp_path):
@@ -72,16 +76,13 @@ def test_what_people_added_to_the_files_outlives_edits(client, spaces, scene, tm
 
     save(client, [{**spaces[0], "id": "bay"}, *spaces[1:]])
     client.put("/api/pictures/camera?name=n.jpg", content=scene.picture.read_bytes())
-    for path, body in {
-        "/api/labels": {"labels": [{"frame": "n.jpg", "space": "bay", "state": "empty"}]},
-        "/api/match": {"pairs": [[5, 6, 7, 8], [1, 2, 3, 9]]},
-    }.items():
-        client.put(path, json=body, headers={"If-Match": client.get(path).json()["revision"]})
+    seen = {"If-Match": client.get("/api/match").json()["revision"]}
+    client.put("/api/match", json={"pairs": [[5, 6, 7, 8], [1, 2, 3, 9]]}, headers=seen)
 
     lot = json.loads((site / "lot.json").read_text())
     assert lot["owner"] == "Facilities"
     assert lot["spaces"][0] == {**spaces[0], "id": "bay", "charger": True}
-    assert (site / "labels.csv").read_text().split()[1:] == ["n.jpg,bay,empty,van", "n.jpg,2,?,"]
+    assert (site / "labels.csv").read_text().split()[1:] == ["n.jpg,bay,,van", "n.jpg,2,?,"]
     assert (site / "points.csv").read_text().split()[1:] == [
         "5.0,6.0,7.0,8.0,",
         "1.0,2.0,3.0,9.0,gate",
@@ -98,7 +99,7 @@ def test_without_a_camera_the_last_frame_is_shown(client, spaces, scene):
 def test_host_origin_and_size_are_checked(client):
     assert client.get("/api/workspace", headers={"Host": "rebound.example"}).status_code == 400
     for origin in ("http://other.example", "http://127.0.0.1:9", "null"):
-        assert client.post("/api/adapt", headers={"Origin": origin}).status_code == 403
+        assert client.post("/api/row", headers={"Origin": origin}).status_code == 403
     upload = "/api/pictures/frame?name=a.jpg"
     assert client.put(upload, headers={"Content-Length": str(1 << 40)}).status_code == 413
     assert client.put(upload, content=iter([b"x"])).status_code == 411

@@ -22,7 +22,9 @@ from parksight.web.guard import Guard, is_loopback, refusal
 from parksight.web.routes import (
     cameras,
     finder,
+    frames,
     history,
+    imports,
     labels,
     limits,
     lot,
@@ -40,6 +42,8 @@ ROUTERS = (
     cameras,
     lot,
     pictures,
+    frames,
+    imports,
     match,
     finder,
     labels,

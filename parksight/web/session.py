@@ -6,10 +6,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from apklot_tf.outlines import Block, trace_blocks
-from apklot_tf.satellite import Satellite, open_satellite
-from apklot_tf.segmenter import Segmenter
-from apklot_tf.stalls import find_stalls
 from parksight.live.addresses import shown
 from parksight.live.memory import memory_folder
 from parksight.live.monitor import Monitor
@@ -130,31 +126,6 @@ class Session:
 
         stamps = file_stamps([path, self.workspace.lot_file])
         return self.cached("still", (stamps, id(self.classifier()), self.settings), read)
-
-    def reference(self) -> Array | None:
-        lot = self.workspace.lot()
-        if lot is None or lot.reference is None:
-            return self.workspace.reference()
-        key = file_stamps([lot.reference]), lot.image_size
-        return self.cached("reference", key, self.workspace.reference)
-
-    def _satellite_key(self) -> tuple[Any, ...]:
-        path = self.workspace.satellite_file()
-        if path is None:
-            raise ParksightError("add a satellite image first")
-        return path, self.workspace.settings().get("metres_per_pixel"), file_stamps([path])
-
-    def satellite(self) -> Satellite:
-        key = self._satellite_key()
-        return self.cached("satellite", key, lambda: open_satellite(*key[:2]))
-
-    def stalls_and_blocks(self) -> tuple[dict[str, Array], list[Block]]:
-        def find() -> tuple[dict[str, Array], list[Block]]:
-            stalls, mask = find_stalls(Segmenter.load(), self.satellite())
-            return stalls, trace_blocks(mask)
-
-        with self._making_part:
-            return self.cached("stalls", self._satellite_key(), find)
 
     def close(self) -> None:
         self.adaptation.cancel()

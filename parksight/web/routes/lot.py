@@ -3,12 +3,15 @@
 from typing import Any, Literal
 
 import numpy as np
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
-from parksight.web.routes.shared import Current, Point, Revision
+from parksight.web.editing import Editor, replace_spaces
+from parksight.web.editing.edits import Change, Point
+from parksight.web.overview import overview
+from parksight.web.routes.shared import Current, Revision
 from parksight.web.session import Session
-from parksight_core.lots import Lot
+from parksight_core.errors import ParksightError
 from parksight_core.rows import divide_row
 from pklot_tf.paper.published import SECONDS_TO_MARK
 
@@ -19,7 +22,7 @@ class Spaces(BaseModel):
     spaces: list[dict[str, Any]] = Field(description="As in a lot file.")
 
 
-class Row(BaseModel):
+class RowToDivide(BaseModel):
     corners: tuple[Point, Point, Point, Point] = Field(description="The first two run along it.")
     count: int = Field(ge=1, le=500)
     depth: int = Field(1, ge=1, le=2)
@@ -32,32 +35,54 @@ class MarkingTime(BaseModel):
     seconds: float = Field(ge=0, le=3600)
 
 
-def _marked_states(session: Session, lot: Lot | None) -> list[tuple[str, str]]:
-    image = session.reference()
+def _new_editor(session: Session) -> Editor:
+    return Editor(session.workspace)
+
+
+def editor_of(session: Session) -> Editor:
+    return session.part(_new_editor)
+
+
+def _marked_states(session: Session) -> dict[str, Any]:
+    """A model that cannot read these spaces must not stop anyone from marking them."""
+    with session.workspace.writing:
+        lot, image = session.workspace.lot(), session.workspace.reference()
     if not lot or not lot.spaces or image is None:
-        return []
-    with session.monitor(lot, follow=False) as monitor:
-        return list(zip(lot.ids, monitor.read(image).states, strict=True))
+        return {"states": []}
+    try:
+        with session.monitor(lot, follow=False) as monitor:
+            return {"states": list(zip(lot.ids, monitor.read(image).states, strict=True))}
+    except ParksightError as error:
+        return {"states": [], "states_problem": str(error)}
 
 
 @router.get("/workspace")
 def describe_workspace(session: Current) -> dict[str, Any]:
     """The lot, its revision, each space's state on the marked picture, and what else is here."""
-    workspace = session.workspace
-    revision, lot = workspace.revision(workspace.lot_file), workspace.lot()
     return {
-        "name": lot.name if lot else workspace.folder.name,
-        "revision": revision,
-        "image_size": lot and lot.image_size,
-        "has_picture": session.reference() is not None,
-        "spaces": [space.to_json() for space in lot.spaces] if lot else [],
-        "labelled_spaces": sorted({space for _, space in workspace.label_rows()}),
-        "frames": len(workspace.frames()),
+        **overview(session.workspace),
+        **_marked_states(session),
+        "frames": len(session.workspace.frames()),
         "has_camera": bool(session.source),
-        "marking": workspace.settings().get("marking", {}),
         "paper_seconds": SECONDS_TO_MARK,
-        "states": _marked_states(session, lot),
     }
+
+
+@router.get("/workspace/version")
+def get_version(session: Current) -> dict[str, Any]:
+    """Changes whenever the spaces, pictures or pairs do."""
+    return {"version": overview(session.workspace)["version"]}
+
+
+@router.post("/edits")
+def make_edits(change: Change, session: Current) -> dict[str, Any]:
+    """Make one change. After a 503 it can be sent again, once the files are in order."""
+    workspace = session.workspace
+    try:
+        with workspace.writing:
+            return {**editor_of(session).make(change).model_dump(), "now": overview(workspace)}
+    except ParksightError as error:
+        raise HTTPException(503, str(error).replace(f"{workspace.folder}/", "")) from error
 
 
 @router.put("/lot")
@@ -65,19 +90,16 @@ def save_lot(body: Spaces, session: Current, revision: Revision = None) -> dict[
     """Replace the lot's spaces; the answer has each one's state on the marked picture."""
     workspace = session.workspace
     with workspace.editing(workspace.lot_file, revision):
-        lot = workspace.save_spaces(body.spaces)
+        replace_spaces(workspace, body.spaces)
         revision = workspace.revision(workspace.lot_file)
-    return {"revision": revision, "states": _marked_states(session, lot)}
+    return {"revision": revision, **_marked_states(session)}
 
 
 @router.post("/row")
-def divide(body: Row) -> dict[str, Any]:
+def divide(body: RowToDivide) -> dict[str, Any]:
     """Divide a row into equal spaces, in perspective."""
-    return {
-        "polygons": divide_row(np.array(body.corners), body.count, body.depth, body.level)
-        .round(1)
-        .tolist()
-    }
+    polygons = divide_row(np.array(body.corners), body.count, body.depth, body.level)
+    return {"polygons": polygons.round(1).tolist()}
 
 
 @router.post("/marking-time")

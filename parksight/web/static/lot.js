@@ -1,9 +1,12 @@
-// The lot being edited, with undo. Spaces are as in a lot file, and are never changed in place.
+// The lot being edited: what the server has saved, with this tab's unanswered edits on top.
 
-import { byId, loadPicture } from "./page.js";
-import { SavedFile, call } from "./server.js";
+import { adoptNames, foreseen, inverse, randomName, spaceEdit } from "./edits.js";
+import { clearError, counted, loadPicture, showError, showNotice, someOf } from "./page.js";
+import { Outbox, call } from "./server.js";
 
 const MOST_UNDOS = 200;
+const MOST_REFUSALS_SHOWN = 4;
+const STORAGE_KEY = `parksight:${location.pathname}`;
 
 export function corners(space) {
   if (space.polygon) return space.polygon;
@@ -13,89 +16,173 @@ export function corners(space) {
 }
 
 class Lot extends EventTarget {
+  /** The server's last word. The lists below are never changed in place. */
+  about = { spaces: [], identities: [], pairs: [], left_out: [], scale: null, problems: {} };
   spaces = [];
+  pairs = [];
+  leftOut = [];
+  scale = null;
+  /** By identity, on the marked picture. */
   states = new Map();
   picture = null;
-  about = {};
+  /** Steps are `{edits, change}`: what was last sent for the step, and under which id. */
   past = [];
   future = [];
-  #saved = [];
-  #usedNames = new Set();
-  file = new SavedFile("lot", {
-    onSaved: (answer) => {
-      this.#saved = this.spaces;
-      this.states = new Map(answer.states);
-      this.#changed();
-    },
-    onRejected: () => {
-      this.past.length = Math.max(this.past.lastIndexOf(this.#saved), 0);
-      this.spaces = this.#saved;
-      this.#changed();
-    },
+  #pictureToken = null;
+  #latestWord = 0;
+  #refusals = [];
+  #outbox = new Outbox("POST", "edits", {
+    onAnswer: (answer, change) => this.#answered(answer, change),
+    onRefused: (error, change) => this.#answered({ made: [], refusals: [error.message], now: {} }, change),
   });
 
+  // For Label, until it calls `settled`.
+  file = this;
+  reserveName() {}
+
+  get isSaved() {
+    return !this.#outbox.waiting.length;
+  }
+
+  settled() {
+    return this.#outbox.settled();
+  }
+
+  /** Undo, and edits that were not answered, outlast a reload of the tab. */
+  resume() {
+    const { past = [], future = [], waiting = [] } = JSON.parse(sessionStorage.getItem(STORAGE_KEY)) ?? {};
+    Object.assign(this, { past, future });
+    waiting.forEach((change) => this.#outbox.send(change));
+    addEventListener("pagehide", () => {
+      sessionStorage.removeItem(STORAGE_KEY);
+      // The second replaces the first if the browser has room for it.
+      for (const steps of [{}, { past: this.past, future: this.future }]) {
+        try {
+          sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ ...steps, waiting: this.#outbox.waiting }));
+        } catch {
+          return;
+        }
+      }
+    });
+  }
+
   async load() {
-    await this.file.settled();
+    await this.settled();
+    const word = ++this.#latestWord;
     const about = await call("GET", "workspace");
-    this.picture = about.has_picture ? await loadPicture("camera") : null;
-    this.about = about;
-    this.spaces = this.#saved = about.spaces;
-    this.states = new Map(about.states);
-    this.file.revision = about.revision;
-    // A new space must not inherit the labels of a deleted one.
-    about.labelled_spaces.forEach((name) => this.#usedNames.add(name));
-    byId("name").textContent = about.name;
+    const isNew = about.picture !== this.#pictureToken;
+    const picture = isNew ? about.has_picture && (await loadPicture("camera")) : this.picture;
+    if (word !== this.#latestWord) return;
+    const stateOf = new Map(about.states);
+    this.states = new Map(about.spaces.map((space, index) => [about.identities[index], stateOf.get(space.id)]));
+    Object.assign(this, { about, picture: picture || null });
+    this.#pictureToken = about.picture;
     this.#changed();
   }
 
-  /** Add spaces, naming those that have no name or one that is taken. */
-  add(shapes) {
-    const taken = new Set([...this.#usedNames, ...this.spaces.map((space) => space.id)]);
+  /** Take up what other tabs and programs have saved. */
+  async catchUp() {
+    if (!this.isSaved) return;
+    const { version } = await call("GET", "workspace/version");
+    if (version !== this.about.version) await this.load();
+  }
+
+  /** Edits that add spaces, naming those that have no name or one that is taken. */
+  additions(shapes, staying = this.spaces) {
+    const taken = new Set(staying.map((space) => space.id));
+    // An identity begins with the space's first name, which undoing a rename needs to find free.
+    const spokenFor = new Set([...shapes.map((shape) => shape.id), ...staying.map((space) => space.identity.split("~")[0])]);
     let number = 1;
-    const named = shapes.map((shape) => {
-      let id = shape.id;
-      while (!id || taken.has(id)) id = String(number++);
+    return shapes.map((shape) => {
+      let { id } = shape;
+      while (!id || taken.has(id) || (id !== shape.id && spokenFor.has(id))) id = String(number++);
       taken.add(id);
-      return { ...shape, id };
+      return { ...spaceEdit(null, { ...shape, id, identity: `${id}~${randomName()}` }), new: true };
     });
-    this.edit([...this.spaces, ...named]);
   }
 
-  reserveName(name) {
-    this.#usedNames.add(name);
+  /** Returns the identities of the new spaces. */
+  add(shapes) {
+    const edits = this.additions(shapes);
+    this.edit(edits);
+    return edits.map((edit) => edit.identity);
   }
 
-  replace(old, ...changed) {
-    this.edit(this.spaces.flatMap((space) => (space.id === old.id ? changed : [space])));
+  /** `change(space)` gives what each space becomes, or null to delete it. */
+  update(spaces, change) {
+    this.edit(spaces.map((space) => spaceEdit(space, change(space))));
   }
 
-  edit(spaces) {
-    this.past = [...this.past.slice(-MOST_UNDOS), this.spaces];
+  /** One step. Its coordinates are in the pictures now shown, unless an edit names others. */
+  edit(edits) {
+    if (!edits.length) return;
+    const { picture, satellite } = this.about;
+    const step = { edits: edits.map((edit) => ({ before: null, after: null, picture, satellite, ...edit })) };
+    const isFirstPicture = edits.some(({ what, before }) => what === "camera" && !before);
+    if (!isFirstPicture) this.past = [...this.past.slice(1 - MOST_UNDOS), step];
     this.future = [];
-    this.#set(spaces);
+    this.#send(step);
+  }
+
+  /** For a swap of pictures. Once it is made, says so with an offer to undo it. */
+  async editAndTell(edits, notice) {
+    this.edit(edits);
+    const step = this.past.at(-1);
+    await this.load();
+    if (notice && step && step === this.past.at(-1)) showNotice(notice, () => this.undo());
   }
 
   undo() {
-    this.#travel(this.past, this.future);
+    this.#reverse(this.past, this.future);
   }
 
   redo() {
-    this.#travel(this.future, this.past);
+    this.#reverse(this.future, this.past);
   }
 
-  #travel(from, to) {
-    if (!from.length) return;
-    to.push(this.spaces);
-    this.#set(from.pop());
+  #reverse(from, to) {
+    const step = from.pop();
+    if (!step) return;
+    step.edits = inverse(step.edits);
+    to.push(step);
+    this.#send(step);
   }
 
-  #set(spaces) {
-    this.spaces = spaces;
-    this.file.save({ spaces });
+  #send(step) {
+    this.#refusals = [];
+    ["action", "refusals", "notice"].forEach((topic) => clearError(topic));
+    step.change = randomName();
+    this.#outbox.send({ id: step.change, edits: step.edits });
     this.#changed();
   }
 
+  #answered({ made, refusals, already_marked: alreadyMarked, now }, change) {
+    const steps = [...this.past, ...this.future];
+    const renamings = adoptNames(change.edits, made, [...steps, ...this.#outbox.waiting].flatMap(({ edits }) => edits));
+    if (renamings.length) showNotice(`Names were taken meanwhile: ${someOf(renamings)}`);
+    const step = steps.find((step) => step.change === change.id);
+    if (step) step.edits = made.filter(Boolean);
+    this.past = this.past.filter(({ edits }) => edits.length);
+    this.future = this.future.filter(({ edits }) => edits.length);
+    this.#showRefusals(refusals);
+    if (alreadyMarked) showNotice(`Left out ${counted(alreadyMarked, "space")}: marked already.`);
+    // Spaces must never be drawn on another picture than their own; `load` brings both.
+    if (now.picture === this.#pictureToken) this.about = { ...this.about, ...now };
+    this.#latestWord++;
+    this.#changed();
+    if (this.isSaved) this.load().catch(showError);
+  }
+
+  #showRefusals(refusals) {
+    if (!refusals.length) return;
+    this.#refusals.push(...refusals);
+    const lines = this.#refusals.slice(0, MOST_REFUSALS_SHOWN).map((refusal) => `Not saved: ${refusal}`);
+    if (this.#refusals.length > lines.length) lines.push(`And ${this.#refusals.length - lines.length} more`);
+    showError(new Error(lines.join("\n")), "refusals");
+  }
+
   #changed() {
+    Object.assign(this, foreseen(this.about, this.#outbox.waiting.flatMap(({ edits }) => edits)));
     this.dispatchEvent(new Event("change"));
   }
 }

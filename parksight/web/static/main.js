@@ -2,10 +2,11 @@ import * as label from "./label.js";
 import { lot } from "./lot.js";
 import * as mark from "./mark.js";
 import * as match from "./match.js";
-import { byId, showError } from "./page.js";
+import { byId, clearError, showError } from "./page.js";
 import * as watch from "./watch.js";
 
 const STEPS = { mark, match, label, watch };
+const CATCH_UP_MS = 3000;
 const current = () => Object.keys(STEPS).find((name) => location.hash === `#${name}`) ?? "mark";
 
 async function showStep() {
@@ -13,11 +14,26 @@ async function showStep() {
     byId(`step-${name}`).hidden = name !== current();
     document.querySelector(`nav [href="#${name}"]`).ariaCurrent = name === current() ? "step" : null;
   }
-  byId("alert").hidden = true;
-  await STEPS[current()].enter();
+  clearError();
+  await STEPS[current()].enter?.();
 }
 
-byId("dismiss").onclick = () => (byId("alert").hidden = true);
-addEventListener("keydown", (event) => STEPS[current()].onKey?.(event));
+async function catchUp() {
+  if (document.hidden) return;
+  await lot.catchUp().then(() => clearError("workspace"), (error) => showError(error, error.topic ?? "workspace"));
+}
+
+async function keepUp() {
+  await catchUp();
+  setTimeout(keepUp, CATCH_UP_MS);
+}
+
+lot.addEventListener("change", () => (byId("name").textContent = lot.about.name ?? ""));
+addEventListener("keydown", (event) => document.querySelector("dialog[open]") || STEPS[current()].onKey?.(event));
 addEventListener("hashchange", () => showStep().catch(showError));
-lot.load().then(showStep).catch(showError);
+addEventListener("visibilitychange", catchUp);
+lot.resume();
+// A fault in one file is reported, and hides no screen.
+await lot.load().catch((error) => showError(error, error.topic ?? "workspace"));
+showStep().catch(showError);
+setTimeout(keepUp, CATCH_UP_MS);

@@ -1,83 +1,108 @@
-// Calls to the API, and saving that never overwrites what it has not seen.
+// Calls to the API, and saving that outlasts a lost connection.
 
-import { byId, showError } from "./page.js";
+import { byId, clearError, showError } from "./page.js";
 
 const UPLOAD_LIMIT = 64 << 20;
+const RETRY_MS = 1500;
+const ANSWER_WITHIN_MS = 30000;
+const WORTH_RETRYING = [undefined, 401, 502, 503, 504];
 
-export async function call(method, path, body, revision) {
+export async function call(method, path, body, revision, signal) {
   const isFile = body instanceof Blob;
   const headers = isFile ? {} : { "Content-Type": "application/json" };
   if (revision) headers["If-Match"] = revision;
-  const request = { method, headers, body: isFile ? body : JSON.stringify(body) };
-  const response = await fetch(`api/${path}`, request).catch(() => {
-    throw new Error("The server does not answer.");
-  });
-  const answer = await response.json().catch(() => null);
+  let response, text;
+  try {
+    response = await fetch(`api/${path}`, { method, headers, signal, body: isFile ? body : JSON.stringify(body) });
+    text = await response.text();
+  } catch {
+    throw Object.assign(new Error("The server does not answer."), { topic: "connection" });
+  }
+  clearError("connection");
+  const answer = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
   if (response.ok) return answer;
-  throw Object.assign(new Error(answer?.detail ?? response.statusText), { status: response.status });
+  const message = answer?.detail ?? `The server could not do that (error ${response.status}).`;
+  throw Object.assign(new Error(message), { status: response.status });
 }
 
-export function upload(kind, file) {
-  if (file.size > UPLOAD_LIMIT) throw new Error(`${file.name} is over the limit of 64 MB.`);
-  return call("PUT", `pictures/${kind}?name=${encodeURIComponent(file.name)}`, file);
+/** `parameters` is a list of `[name, value]`. */
+export async function sendFile(path, file, parameters = []) {
+  if (file.size > UPLOAD_LIMIT) throw new Error(`${file.name}: over the limit of 64 MB`);
+  return call("PUT", `${path}?${new URLSearchParams([["name", file.name], ...parameters])}`, file);
 }
 
-const files = [];
+export const upload = (kind, file) => sendFile(`pictures/${kind}`, file);
+
+const outboxes = [];
 
 function showStatus() {
-  const waiting = files.filter((file) => file.unsaved);
-  byId("saved").textContent = waiting.some((file) => file.failed) ? "Not saved" : waiting.length ? "Saving…" : "Saved";
+  const busy = outboxes.filter((outbox) => outbox.waiting.length);
+  byId("saved").textContent = busy.some((outbox) => outbox.trouble) ? "Not saved yet" : busy.length ? "Saving…" : "Saved";
 }
 
 addEventListener("beforeunload", (event) => {
-  if (files.some((file) => file.unsaved)) event.preventDefault();
+  if (outboxes.some((outbox) => outbox.waiting.length)) event.preventDefault();
 });
 
-/** One file on the server. Edits are sent one at a time, the newest replacing any that wait. */
-export class SavedFile {
-  revision = null;
-  unsaved = null;
-  failed = false;
-  #sending = null;
+/** Sends bodies in order, each until it is answered. Sending one twice must be harmless. */
+export class Outbox {
+  waiting = [];
+  trouble = null;
+  #waiters = [];
 
-  constructor(path, { onSaved = () => {}, onRejected = () => {} } = {}) {
-    Object.assign(this, { path, onSaved, onRejected });
-    files.push(this);
+  constructor(method, path, { onAnswer = () => {}, onRefused = (error) => showError(error) } = {}) {
+    Object.assign(this, { method, path, onAnswer, onRefused });
+    outboxes.push(this);
+  }
+
+  send(body) {
+    if (this.waiting.push(body) === 1) this.#sendFirst();
+    showStatus();
+  }
+
+  /** Resolves once all is answered, and rejects as soon as the server cannot take something. */
+  async settled() {
+    if (this.waiting.length && !this.trouble) await new Promise((resolve) => this.#waiters.push(resolve));
+    if (this.trouble) throw this.trouble;
+  }
+
+  async #sendFirst() {
+    const [body] = this.waiting;
+    let answer, failure;
+    try {
+      answer = await call(this.method, this.path, body, null, AbortSignal.timeout(ANSWER_WITHIN_MS));
+    } catch (error) {
+      failure = error;
+    }
+    if (failure && WORTH_RETRYING.includes(failure.status)) {
+      const message = `${failure.message}\nYour changes wait in this tab, and are saved as soon as they can be.`;
+      this.trouble = Object.assign(new Error(message), { topic: "connection" });
+      showError(this.trouble);
+      setTimeout(() => this.#sendFirst(), RETRY_MS);
+    } else {
+      this.trouble = null;
+      this.waiting.shift();
+      const isLast = !this.waiting.length;
+      failure ? this.onRefused(failure, body) : this.onAnswer(answer, body);
+      if (!isLast) this.#sendFirst();
+    }
+    if (this.trouble || !this.waiting.length) this.#waiters.splice(0).forEach((resolve) => resolve());
+    showStatus();
+  }
+}
+
+/** Label's saving, until it uses an Outbox. */
+export class SavedFile {
+  constructor(path) {
+    this.path = path;
   }
 
   save(body) {
-    this.unsaved = body;
-    this.failed = false;
-    showStatus();
-    this.#sending ??= this.#send().finally(() => (this.#sending = null));
+    const send = async () => (this.revision = (await call("PUT", this.path, body, this.revision)).revision);
+    this.sending = this.settled().then(send).catch(showError);
   }
 
   async settled() {
-    await this.#sending;
-    if (this.unsaved) throw new Error("Your last change is not saved. Reload the page.");
-  }
-
-  async #send() {
-    while (this.unsaved && !this.failed) {
-      const body = this.unsaved;
-      try {
-        const answer = await call("PUT", this.path, body, this.revision);
-        this.revision = answer.revision;
-        if (this.unsaved === body) {
-          this.unsaved = null;
-          this.onSaved(answer);
-        }
-      } catch (error) {
-        showError(error);
-        if (error.status === 400 || error.status === 422) {
-          this.unsaved = null;
-          this.onRejected();
-        } else {
-          this.failed = true;
-          if (!error.status) setTimeout(() => this.unsaved && this.save(this.unsaved), 2000);
-        }
-      }
-      showStatus();
-    }
+    await this.sending;
   }
 }

@@ -8,6 +8,7 @@ const STYLES = {
   draft: { stroke: "#fff", fill: "#ffffff30", cased: true },
   block: { stroke: "#0072b2", fill: "#0072b255", width: 1.5 },
   proposed: { stroke: "#fff", width: 1.5, cased: true },
+  doubtful: { stroke: "#f0e442", dash: [5, 4], width: 1.5, cased: true },
   rejected: { stroke: "#fff9", fill: "#0009", dash: [3, 4], width: 1 },
 };
 const MOST_NAMES = 300;
@@ -22,6 +23,18 @@ export function contains(points, [x, y]) {
     if (ay > y !== by > y && x < ax + ((y - ay) * (bx - ax)) / (by - ay)) inside = !inside;
   });
   return inside;
+}
+
+/** Four corners that cross are put in order round their centre, as the server saves them. */
+export function uncrossed(points) {
+  const turnsRight = ([x, y], index) => {
+    const [[ax, ay], [bx, by]] = [points.at(index - 1), points[(index + 1) % 4]];
+    return (x - ax) * (by - y) - (y - ay) * (bx - x) > 0;
+  };
+  if (points.length !== 4 || points.filter(turnsRight).length !== 2) return points;
+  const [centreX, centreY] = centre(points);
+  const angle = ([x, y]) => Math.atan2(y - centreY, x - centreX);
+  return points.toSorted((a, b) => angle(a) - angle(b));
 }
 
 /** Each outline is a list of points; a single point is drawn as a disc. */
@@ -63,7 +76,7 @@ export function drawSpaces(context, view, spaces) {
   }
 }
 
-function drawText(context, text, x, y) {
+export function drawText(context, text, x, y) {
   context.setLineDash([]);
   Object.assign(context, {
     font: "600 12px system-ui, sans-serif", textAlign: "center", textBaseline: "middle",

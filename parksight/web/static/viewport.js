@@ -1,6 +1,11 @@
 // A canvas that shows a picture, zooms and pans, and reports clicks and drags in picture pixels.
 
 const DRAG_PX = 4;
+const DOUBLE_TAP_MS = 350;
+const DOUBLE_TAP_PX = 8;
+const PAN_MARGIN = 0.25; // of the canvas, so that a corner off the picture can be reached
+
+const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 
 export class Viewport {
   picture = null;
@@ -10,16 +15,22 @@ export class Viewport {
   #fitted = true;
   #pointers = new Map();
   #gesture = null;
+  #lastTap = null;
   #drawPending = false;
 
-  /** `grab(point)` may return `{move, drop}` to take a drag; otherwise dragging pans. */
+  /** `grab(point, event)` may return `{move, drop}` to take a drag; otherwise dragging pans. */
   constructor(canvas, { paint, click = () => {}, grab = () => null, hover = () => {} }) {
     Object.assign(this, { canvas, paint, click, grab, hover });
-    new ResizeObserver(() => (this.#fitted ? this.fit() : this.redraw())).observe(canvas);
+    new ResizeObserver(() => (this.#fitted ? this.fit() : this.#place(this.offset))).observe(canvas);
     canvas.addEventListener("pointerdown", (event) => this.#down(event));
     canvas.addEventListener("pointermove", (event) => this.#move(event));
     canvas.addEventListener("pointerup", (event) => this.#up(event));
     canvas.addEventListener("pointercancel", (event) => this.#up(event));
+    // Only the mouse's own events say whether a click is the second of a double-click.
+    canvas.addEventListener("mousedown", (event) => this.#gesture && (this.#gesture.repeated = event.detail > 1));
+    canvas.addEventListener("touchstart", (event) => {
+      if (this.#gesture?.held || event.touches.length > 1) event.preventDefault();
+    }, { passive: false });
     canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
       this.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.0015)), this.#position(event));
@@ -43,17 +54,28 @@ export class Viewport {
 
   fit() {
     this.scale = this.#fittingScale;
-    this.offset = this.#room.map((side, axis) => (side - this.size[axis] * this.scale) / 2);
     this.#fitted = true;
+    this.#place(this.offset);
+  }
+
+  /** The picture never leaves the canvas. While all of it shows, a swipe scrolls the page instead. */
+  #place(offset) {
+    const isWhole = this.scale <= this.#fittingScale;
+    this.offset = this.#room.map((side, axis) => {
+      const spare = side - this.size[axis] * this.scale;
+      const margin = PAN_MARGIN * side;
+      return isWhole ? spare / 2 : Math.min(Math.max(offset[axis], Math.min(spare, 0) - margin), Math.max(spare, 0) + margin);
+    });
+    this.canvas.style.touchAction = isWhole ? "pan-y" : "none";
     this.redraw();
   }
 
   zoom(factor, about = this.#room.map((side) => side / 2)) {
     const scale = Math.min(Math.max(this.scale * factor, this.#fittingScale / 2), 30);
-    this.offset = this.offset.map((value, axis) => about[axis] - ((about[axis] - value) * scale) / this.scale);
+    const offset = this.offset.map((value, axis) => about[axis] - ((about[axis] - value) * scale) / this.scale);
     this.scale = scale;
     this.#fitted = false;
-    this.redraw();
+    this.#place(offset);
   }
 
   toScreen = ([x, y]) => [x * this.scale + this.offset[0], y * this.scale + this.offset[1]];
@@ -61,7 +83,7 @@ export class Viewport {
   toPicture = (position) =>
     position.map((value, axis) => Math.round(((value - this.offset[axis]) / this.scale) * 10) / 10);
 
-  isNear = (a, b, screenPixels = 10) => Math.hypot(a[0] - b[0], a[1] - b[1]) * this.scale <= screenPixels;
+  isNear = (a, b, screenPixels = 10) => distance(a, b) * this.scale <= screenPixels;
 
   isOnPicture = (point) => point.every((value, axis) => value >= 0 && value <= this.size[axis]);
 
@@ -97,7 +119,7 @@ export class Viewport {
     this.#pointers.set(event.pointerId, start);
     const plain = event.button === 0 && this.#pointers.size === 1;
     this.#gesture?.held?.drop();
-    this.#gesture = { start, moved: !plain, held: plain ? this.grab(this.toPicture(start)) : null };
+    this.#gesture = { start, moved: !plain, held: plain ? this.grab(this.toPicture(start), event) : null };
   }
 
   #move(event) {
@@ -105,7 +127,6 @@ export class Viewport {
     const last = this.#pointers.get(event.pointerId);
     if (!last) return this.hover(this.toPicture(position));
     const gesture = this.#gesture;
-    const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
     gesture.moved ||= distance(position, gesture.start) > DRAG_PX;
     if (!gesture.moved) return;
     this.#pointers.set(event.pointerId, position);
@@ -115,18 +136,23 @@ export class Viewport {
     } else if (gesture.held) {
       gesture.held.move(this.toPicture(position));
     } else {
-      this.offset = this.offset.map((value, axis) => value + position[axis] - last[axis]);
-      this.#fitted = false;
+      this.#place(this.offset.map((value, axis) => value + position[axis] - last[axis]));
     }
     this.redraw();
   }
 
   #up(event) {
     if (!this.#pointers.delete(event.pointerId) || this.#pointers.size) return;
-    const { moved, held, start } = this.#gesture;
+    const { moved, held, start, repeated } = this.#gesture;
     this.#gesture = null;
     if (moved) held?.drop();
-    else if (event.type === "pointerup") this.click(this.toPicture(start));
+    else if (event.type === "pointerup" && !repeated && !this.#isSecondTap(event, start)) this.click(this.toPicture(start), event);
     this.redraw();
+  }
+
+  #isSecondTap({ pointerType, timeStamp }, position) {
+    const last = this.#lastTap;
+    this.#lastTap = { timeStamp, position };
+    return pointerType !== "mouse" && last && timeStamp - last.timeStamp < DOUBLE_TAP_MS && distance(position, last.position) < DOUBLE_TAP_PX;
   }
 }
