@@ -6,6 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from apklot_tf.camera.homography import fit_homography
 from apklot_tf.outlines import Block, project_blocks, trace_blocks
 from apklot_tf.satellite import Satellite, open_satellite
@@ -75,6 +77,14 @@ def _projected(
     stalls: dict[str, Array], blocks: list[Block], pairs: Array, lot: Lot
 ) -> dict[str, Any]:
     fit, marked = fit_homography(pairs), lot.outlines.mean(axis=1)
+    unmarked = {
+        name: quad
+        for name, quad in seen_by_camera(stalls, fit.matrix, lot.image_size).items()
+        if not geometry.contains(geometry.grown(quad, 1.3), marked).any()
+    }
+    from_above = np.array([stalls[name] for name in unmarked]).reshape(-1, 4, 2)
+    deviations = fit.uncertainty(from_above.mean(axis=1)) if unmarked else []
+    unsure = fit.is_unsure(from_above) if unmarked else []
     return {
         "fit": fit.to_json(),
         "blocks": _rings(project_blocks(fit.matrix, blocks, lot.image_size)),
@@ -82,9 +92,10 @@ def _projected(
             {
                 "id": name,
                 "polygon": quad.round(1).tolist(),
-                "from_above": stalls[name].round(1).tolist(),
+                "from_above": from_above[index].round(1).tolist(),
+                "uncertainty_px": round(float(deviations[index]), 1),
+                "is_sure": not unsure[index],
             }
-            for name, quad in seen_by_camera(stalls, fit.matrix, lot.image_size).items()
-            if not geometry.contains(geometry.grown(quad, 1.3), marked).any()
+            for index, (name, quad) in enumerate(unmarked.items())
         ],
     }

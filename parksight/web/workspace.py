@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from apklot_tf.camera.homography import read_points, write_points
+from apklot_tf.georeference import world_files
 from parksight_core.arrays import Array, Size, size_of
 from parksight_core.errors import ParksightError, reading
 from parksight_core.files import (
@@ -27,7 +28,7 @@ from parksight_core.files import (
     write_json,
     written_from,
 )
-from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, resize
+from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, resize, write_image
 from parksight_core.litert import BUNDLED
 from parksight_core.lots import Lot
 from parksight_core.names import WORKSPACE_LOT
@@ -161,6 +162,13 @@ class Workspace:
         picture = self.marked_picture()
         return picture.image if picture else None
 
+    def set_reference(self, image: Array) -> None:
+        write_image(self.reference_file, image)
+        replace(self.marked_lot(), reference=self.reference_file).save(self.lot_file)
+
+    def set_satellite(self, name: str, content: bytes) -> None:
+        write_bytes(self.folder / name, content)
+
     def frames(self) -> dict[str, Path]:
         # Resolving is slow, and there may be thousands of frames: only folders and links need it.
         inside = cache(lambda folder: folder.resolve().is_relative_to(self.folder))
@@ -185,16 +193,18 @@ class Workspace:
             path = self.inside(self.frames_folder / plain)
             write_bytes(self.inside(vacant(path, content)), content)
 
+    def satellite_file(self) -> Path | None:
+        paths = (self.folder / f"{SATELLITE_STEM}{suffix}" for suffix in IMAGE_SUFFIXES)
+        return next(filter(self.holds, paths), None)
+
     def satellite_files(self) -> list[Path]:
         """The satellite image, and the files beside it that say where it lies."""
-        return sorted(filter(self.holds, self.folder.glob(f"{SATELLITE_STEM}.*")))
-
-    def satellite_file(self) -> Path | None:
-        return next((p for p in self.satellite_files() if p.suffix in IMAGE_SUFFIXES), None)
+        image = self.satellite_file()
+        return [image, *filter(self.holds, world_files(image))] if image else []
 
     def satellite_token(self) -> str | None:
         paths = tuple(self.satellite_files())
-        return self._digest(paths, tuple(file_stamps(paths))) if self.satellite_file() else None
+        return self._digest(paths, tuple(file_stamps(paths))) if paths else None
 
     def points(self) -> Array:
         return read_points(self.points_file) if self.holds(self.points_file) else np.zeros((0, 4))

@@ -12,17 +12,21 @@ Pair = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
 PictureToken = Annotated[str, Field(pattern=r"^(none|[0-9a-f]{16})-[1-9]\d{0,4}x[1-9]\d{0,4}$")]
 SatelliteToken = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 _Position = Annotated[int | None, Field(ge=0, description="Where in the list; last otherwise.")]
-_Triple = tuple[Coordinate, Coordinate, Coordinate]
+_Triple = Annotated[list[Coordinate], Field(min_length=3, max_length=3)]
 
 
 class SpaceEdit(BaseModel):
     what: Literal["space"] = "space"
     identity: str = Field(min_length=1)
-    before: dict[str, Any] | None = Field(None, description="The space as in a lot file.")
+    before: dict[str, Any] | None = Field(default=None, description="The space as in a lot file.")
     after: dict[str, Any] | None = None
-    picture: PictureToken | None = Field(None, description="Whose pixels the corners are in.")
+    picture: PictureToken | None = Field(
+        default=None, description="Whose pixels the corners are in."
+    )
     index: _Position = None
-    new: bool = Field(False, description="Leave the space out if one is marked there already.")
+    new: bool = Field(
+        default=False, description="Leave the space out if one is marked there already."
+    )
 
 
 class PairEdit(BaseModel):
@@ -63,7 +67,7 @@ class PlacedPicture(BaseModel):
     """`matrix` maps some common plane to this picture; None if the two show different places."""
 
     token: PictureToken
-    matrix: tuple[_Triple, _Triple, _Triple] | None = None
+    matrix: list[_Triple] | None = Field(default=None, min_length=3, max_length=3)
 
 
 class CameraEdit(BaseModel):

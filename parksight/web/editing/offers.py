@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field
 
-from apklot_tf.satellite import open_satellite
+from apklot_tf.satellite import read_satellite
 from parksight.live.matching import find_move
 from parksight.web.editing.draft import shown
 from parksight.web.editing.edits import (
@@ -40,12 +40,22 @@ _UNMOVED_WITHIN = 0.001  # of the picture's width; less is the matching's own no
 class CameraOffer(BaseModel):
     token: str
     size: Size
-    keep: list[Edit] = Field([], description="Swap the picture, and keep the spaces and pairs.")
-    clear: list[Edit] = Field([], description="Swap the picture, and start afresh.")
-    recognised: bool = Field(True, description="Whether it was found to show the marked view.")
-    moved_px: float = Field(0, description="How far `keep` moves the spaces, apart from scaling.")
-    outside: list[str] = Field([], description="The spaces that `keep` deletes, as out of sight.")
-    outlines: list[list[list[float]]] = Field([], description="Where `keep` puts the others.")
+    keep: list[Edit] = Field(
+        default=[], description="Swap the picture, and keep the spaces and pairs."
+    )
+    clear: list[Edit] = Field(default=[], description="Swap the picture, and start afresh.")
+    recognised: bool = Field(
+        default=True, description="Whether it was found to show the marked view."
+    )
+    moved_px: float = Field(
+        default=0, description="How far `keep` moves the spaces, apart from scaling."
+    )
+    outside: list[str] = Field(
+        default=[], description="The spaces that `keep` deletes, as out of sight."
+    )
+    outlines: list[list[list[float]]] = Field(
+        default=[], description="Where `keep` puts the others."
+    )
 
     @property
     def is_safe(self) -> bool:
@@ -61,8 +71,8 @@ def offer_camera_picture(workspace: Workspace, name: str, content: bytes) -> Cam
         Shelf(workspace).put(offer.token, {plain_picture_name(name).name: content})
     if old and old.token == offer.token:
         return offer
-    before, after = old and PlacedPicture(token=old.token), PlacedPicture(token=offer.token)
-    offer.keep = offer.clear = [CameraEdit(before=before, after=after)]
+    before = PlacedPicture(token=old.token) if old else None
+    offer.keep = offer.clear = [CameraEdit(before=before, after=PlacedPicture(token=offer.token))]
     if not (lot and old and (lot.spaces or len(pairs))):
         return offer
 
@@ -121,7 +131,7 @@ def offer_satellite(
         for file_name, file_content in files.items():
             Path(scratch, file_name).write_bytes(file_content)
         try:
-            open_satellite(Path(scratch, image_name))
+            read_satellite(Path(scratch, image_name))
         except ParksightError as error:
             stem = str(Path(scratch, SATELLITE_STEM))
             raise ParksightError(str(error).replace(stem, Path(name).stem)) from error

@@ -17,7 +17,7 @@ const TOOLS = {
   leave: { key: "l", hint: "Click a proposed space, in either picture, to leave it out or take it back." },
   ruler: { key: "r", hint: "In the satellite image, click the two ends of something whose length you know, such as a row of spaces." },
 };
-const WORLD_FILE = /\.(wld|tfw|tifw|tiffw|jgw|jpgw|jpegw|pgw|pngw)$/i;
+const WORLD_FILE = /\.(wld|tfw|tifw|jgw|jpgw|pgw|pngw|bpw)$/i;
 const RETRY_MS = 3000;
 
 let match = {}; // the server's answer, with the `basis` that it was asked on
@@ -47,7 +47,7 @@ function paint(context, side) {
   const view = views[side];
   drawOutlines(context, view, (side === CAMERA ? match.blocks : match.satellite?.blocks) ?? [], "block");
   if (side === CAMERA) drawOutlines(context, view, lot.spaces.map(corners), "unknown");
-  const styleOf = (proposal) => (spotsIn(proposal).length ? "rejected" : proposal.is_sure === false && side === CAMERA ? "doubtful" : "proposed");
+  const styleOf = (proposal) => (spotsIn(proposal).length ? "rejected" : !proposal.is_sure && side === CAMERA ? "doubtful" : "proposed");
   for (const [style, group] of Map.groupBy(proposals(), styleOf)) {
     drawOutlines(context, view, group.map((proposal) => outlineOf(proposal, side)), style);
   }
@@ -146,13 +146,15 @@ function hint() {
 }
 
 function showAccept() {
-  const count = isCurrent() ? wanted().length : 0;
-  const unsure = count && wanted().filter((proposal) => proposal.is_sure === false).length;
-  const errors = wanted().map((proposal) => proposal.uncertainty_px).filter(Boolean);
+  const hasSuspects = currentFit()?.suspects.length;
+  const count = isCurrent() && !hasSuspects ? wanted().length : 0;
+  const unsure = count && wanted().filter((proposal) => !proposal.is_sure).length;
+  const worst = Math.ceil(Math.max(...wanted().map((proposal) => proposal.uncertainty_px)));
   let caption = currentFit() ? "No new spaces found" : "None yet";
+  if (hasSuspects) caption = "Check the pairs first";
   if (!isCurrent() && lot.about.satellite) caption = "Working…";
   Object.assign(byId("accept"), { disabled: !count, textContent: count ? `Accept ${counted(count, "space")}` : caption });
-  const range = count && errors.length ? `They may be off by up to ${Math.ceil(Math.max(...errors))} px. ` : "";
+  const range = count ? `The least sure of them may be about ${worst} px off. ` : "";
   byId("proposals-note").textContent = range + (unsure ? `${unsure} (dashed yellow) could miss their stalls: add a pair near them.` : "");
   byId("proposals-note").classList.toggle("trouble", Boolean(unsure));
 }
@@ -178,7 +180,7 @@ function refresh() {
 
 /** The proposals to save: all of them, unless there are doubts and the user says otherwise. */
 async function confirmed(all) {
-  const sure = all.filter((proposal) => proposal.is_sure !== false);
+  const sure = all.filter((proposal) => proposal.is_sure);
   const doubts = [
     match.satellite.resolution_doubt,
     match.fit.warning,

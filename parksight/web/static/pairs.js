@@ -7,7 +7,7 @@ const pixels = (value) => (value == null ? "–" : `${value.toFixed(1)} px`);
 
 export function remarkOn(index, fit) {
   if (fit?.outliers.includes(index + 1)) return "mis-clicked";
-  return fit?.suspects?.includes(index + 1) ? "suspect" : "";
+  return fit?.suspects.includes(index + 1) ? "suspect" : "";
 }
 
 export function showPairs(fit) {
