@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -47,6 +48,17 @@ def measured(*command):
 
 def parksight(words, *arguments):
     return measured(*PARKSIGHT, *words.split(), *arguments)
+
+
+def print_ratio(job, rounds):
+    """Each round is the plain script's seconds and ours, measured back to back."""
+    ratios = [plain / ours for plain, ours in rounds]
+    plain, ours = rounds[ratios.index(statistics.median_low(ratios))]
+    listed = ", ".join(f"{ratio:.2f}" for ratio in ratios)
+    print(
+        f"{job}: plain {plain:.1f} s, parksight {ours:.1f} s: {plain / ours:.2f}x of ({listed})",
+        flush=True,
+    )
 
 
 def seconds_of(work, *arguments):

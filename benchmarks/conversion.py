@@ -3,23 +3,27 @@
 import sys
 from pathlib import Path
 
-from common import frames_of, measured, parksight, parser, repeat_pklot, scratch
+from common import frames_of, measured, parksight, parser, print_ratio, repeat_pklot, scratch
 
 
-def main():
-    options = parser(__doc__).parse_args()
+def one_round(source):
     with scratch() as work:
-        source = repeat_pklot(options.data / "PKLot", work / "PKLot", 10)
-        frames = len(frames_of(source))
-        ours, memory = parksight("pklot convert", source, "--out", work / "records")
+        ours, _ = parksight("pklot convert", source, "--out", work / "records")
+    with scratch() as work:
         plain, _ = measured(
             sys.executable, Path(__file__).with_name("plain_conversion.py"), source, work
         )
-    print(f"plain script: {frames / plain:.1f} frames/s ({plain:.1f} s)")
-    print(
-        f"parksight:    {frames / ours:.1f} frames/s ({ours:.1f} s, {memory:.0f} MB): "
-        f"{plain / ours:.2f}x"
-    )
+    return plain, ours
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--rounds", type=int, default=3)
+    options = arguments.parse_args()
+    with scratch() as work:
+        source = repeat_pklot(options.data / "PKLot", work / "PKLot", 10)
+        rounds = [one_round(source) for _ in range(options.rounds)]
+        print_ratio(f"{len(frames_of(source))} frames", rounds)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,12 @@
 
 import csv
 import json
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
-from common import measured, parksight, parser, scratch
+from common import measured, parksight, parser, print_ratio, scratch
 
 from parksight_core.runs import finished_run
 
@@ -19,14 +20,18 @@ def compare_training(records, work):
     ours, _ = parksight(train, records, "--out", work / "base")
     epochs = len(finished_run(work / "base")["metrics"]["history"])
     plain, _ = measured(*PLAIN, "train", records, work / "plain.keras", epochs)
-    print(f"{epochs} epochs: plain {plain:.1f} s, parksight {ours:.1f} s: {plain / ours:.2f}x")
+    return plain, ours
 
 
 def compare_grids(records, work):
     cells = ["--base", work / "base", "--target", "UFPR05", "--sizes", SIZES, "--runs", RUNS]
+    shutil.rmtree(work / "grid", ignore_errors=True)
     ours, _ = parksight("pklot grid", records, *cells, "--out", work / "grid")
     plain, _ = measured(*PLAIN, "grid", records, work / "plain.json", work / "base", SIZES, RUNS)
-    print(f"grid: plain {plain:.1f} s, parksight {ours:.1f} s: {plain / ours:.2f}x")
+    return plain, ours
+
+
+def compare_accuracies(work):
     rows = csv.DictReader((work / "grid/results.csv").read_text().splitlines())
     tables = {
         "plain": np.array(json.loads((work / "plain.json").read_text())),
@@ -45,15 +50,15 @@ def compare_grids(records, work):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--no-grid", action="store_true")
-    arguments.add_argument("--rounds", type=int, default=3, help="of the training run")
+    arguments.add_argument("--rounds", type=int, default=3)
     options = arguments.parse_args()
     with scratch() as work:
         records = work / "records"
         parksight("pklot convert", options.data / "PKLot", "--out", records)
-        for _ in range(options.rounds):
-            compare_training(records, work)
+        print_ratio("train", [compare_training(records, work) for _ in range(options.rounds)])
         if not options.no_grid:
-            compare_grids(records, work)
+            print_ratio("grid", [compare_grids(records, work) for _ in range(options.rounds)])
+            compare_accuracies(work)
 
 
 if __name__ == "__main__":
