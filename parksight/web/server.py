@@ -27,6 +27,7 @@ from parksight.web.routes import (
     imports,
     labels,
     limits,
+    links,
     lot,
     match,
     pictures,
@@ -40,6 +41,7 @@ from parksight_core.errors import ParksightError
 ROUTERS = (
     site,
     cameras,
+    links,
     lot,
     pictures,
     frames,

@@ -1,7 +1,7 @@
 // One camera on the home screen: its picture with the spaces drawn on it, its counts and its health.
 
 import { editCamera } from "./camera_form.js";
-import { action, element } from "./page.js";
+import { action, counted, element, sentence } from "./page.js";
 import { fetchJson } from "./polling.js";
 import { cameraPath, clock, duration, freeCount, meter, send, total } from "./site.js";
 
@@ -23,7 +23,7 @@ function svg(tag, attributes, ...children) {
 function describe(camera, now) {
   if (camera.status === "unset") return total(camera) ? "Give this camera's address under Settings." : "Open this camera to mark its spaces.";
   const seen = camera.last_frame && `Last picture ${duration(camera.last_frame, now)} ago.`;
-  if (camera.problem) return `${camera.problem.replace(/\.?$/, ".")} ${(camera.status === "lost" && seen) || ""}`;
+  if (camera.problem) return `${sentence(camera.problem)} ${(camera.status === "lost" && seen) || ""}`;
   return camera.status === "recorded" && camera.last_frame ? `Not live: recorded at ${clock(camera.last_frame, now)}.` : "";
 }
 
@@ -87,8 +87,7 @@ export class CameraCard {
   async #refreshOffers() {
     this.#offersAskedAt = Date.now();
     const { offers } = await fetchJson(`${this.path}api/finder/offers`).catch(() => ({ offers: [] }));
-    const places = offers.length === 1 ? "one place" : `${offers.length} places`;
-    const textContent = `Cars keep parking in ${places} outside any space`;
+    const textContent = `Cars keep parking in ${counted(offers.length, "place")} outside any space`;
     Object.assign(this.#offers, { hidden: !offers.length, href: `${this.path}#mark`, textContent });
   }
 

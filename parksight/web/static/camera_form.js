@@ -1,6 +1,6 @@
 // The form that adds, changes or removes a camera.
 
-import { byId } from "./page.js";
+import { byId, sentence } from "./page.js";
 import { fetchJson } from "./polling.js";
 import { cameraPath, send } from "./site.js";
 
@@ -24,7 +24,7 @@ async function attempt(event, work) {
     await work();
     dialog.close();
   } catch (error) {
-    byId("dialog-fault").textContent = error.message;
+    byId("dialog-fault").textContent = sentence(error.message);
   } finally {
     button.disabled = false;
   }

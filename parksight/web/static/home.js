@@ -2,7 +2,7 @@
 
 import { CameraCard } from "./camera_card.js";
 import { editCamera } from "./camera_form.js";
-import { byId, element, tableRow } from "./page.js";
+import { byId, element, sentence, tableRow } from "./page.js";
 import { poll } from "./polling.js";
 import { STATES, clock, duration, freeCount, meter, total } from "./site.js";
 
@@ -97,7 +97,7 @@ function show(site) {
 /** Old counts must not pass for present ones: everything becomes unknown. */
 function fail(error) {
   showFreshness("Offline", false);
-  showFaults([`${error.message} Nothing here is live.`]);
+  showFaults([`${sentence(error.message)} Nothing here is live.`]);
   if (!shown) return;
   const unknown = (counts) => ({ empty: 0, occupied: 0, unknown: total(counts) });
   const each = (groups) => Object.fromEntries(Object.entries(groups).map(([name, counts]) => [name, unknown(counts)]));

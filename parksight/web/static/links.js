@@ -1,6 +1,6 @@
 // Overlaps: click the same place in two cameras' pictures, and it is counted once.
 
-import { action, byId, element, showError } from "./page.js";
+import { action, byId, clearError, element, showError } from "./page.js";
 import { fetchJson } from "./polling.js";
 import { centre, contains } from "./shapes.js";
 import { cameraPath, send } from "./site.js";
@@ -87,6 +87,7 @@ function spaceAt(side, point) {
 }
 
 async function choose(side, point) {
+  clearError();
   const id = spaceAt(side, point);
   const link = links.pairs.find((pair) => pair[side] === id);
   if (link || id === null || chosenLink()) chosen = link ? [...link] : [null, null];
