@@ -1,6 +1,6 @@
 """The site's screens in a real browser."""
 
-from browsing import click, opened
+from browsing import PHONE, click, one_browser, opened, served, visiting  # noqa: F401
 from cameras import http_camera
 from playwright.sync_api import expect
 from sites import copy_lot, edit_lot, opposite_lot, with_password, write_site
@@ -16,9 +16,8 @@ def test_a_phone_signs_in_manages_a_camera_and_is_never_shown_old_counts(scene, 
     write_site(tmp_path)
     with (
         http_camera(scene.picture.read_bytes) as camera,
-        opened(tmp_path, "--token", TOKEN) as page,
+        opened(tmp_path, "--token", TOKEN, device=PHONE) as page,
     ):
-        page.set_viewport_size({"width": 390, "height": 800})
         page.locator("#token").fill(TOKEN)
         page.get_by_role("button", name="Sign in").click()
         home = page.url
@@ -62,7 +61,7 @@ def test_clicking_the_same_place_in_two_pictures_links_it(scene, tmp_path):
     opposite_lot(scene, tmp_path / "south")
     write_site(tmp_path, *({"name": n, "source": f"{n}/{n}.jpg"} for n in ("north", "south")))
     lots = [Lot.load(tmp_path / name / "lot.json") for name in ("north", "south")]
-    with opened(tmp_path) as page:
+    with served(tmp_path) as address, visiting(address) as page:
         expect(page.locator("#free")).to_have_text("40")
         page.get_by_role("link", name="Overlaps").click()
         summary = page.locator("#freshness")

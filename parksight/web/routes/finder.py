@@ -8,7 +8,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from parksight.outputs.offers import OFFERED_AFTER_MINUTES, clear_of, read_spots
-from parksight.web.routes.shared import Current, Point
+from parksight.web.editing.edits import Point
+from parksight.web.routes.shared import Current
 from parksight.web.session import Session
 from parksight_core import geometry
 from parksight_core.arrays import Array

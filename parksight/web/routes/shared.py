@@ -1,13 +1,11 @@
-"""What routes take: the site, one camera's session, a revision, coordinates."""
+"""What routes take: the site, one camera's session, a revision."""
 
 from typing import Annotated
 
 from fastapi import Depends, Header, HTTPException, Request
-from pydantic import Field
 
 from parksight.web.served_site import ServedSite
 from parksight.web.session import Session
-from parksight_core.limits import MAX_COORDINATE
 
 
 async def _site(request: Request) -> ServedSite:
@@ -26,5 +24,3 @@ def _session(request: Request, site: CurrentSite) -> Session:
 
 Current = Annotated[Session, Depends(_session)]
 Revision = Annotated[str | None, Header(alias="If-Match", description="The revision last read.")]
-Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
-Point = tuple[Coordinate, Coordinate]
