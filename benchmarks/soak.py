@@ -8,11 +8,10 @@ so that its last run is long enough to show whether its memory grows.
 import argparse
 import json
 import signal
-import sqlite3
 import sys
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.request import urlopen
@@ -20,7 +19,7 @@ from urllib.request import urlopen
 import cv2
 import numpy as np
 import psutil
-from common import PARKSIGHT, scratch
+from common import PARKSIGHT, parksight, scratch
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))  # for the tests' servers
 from brokers import Broker
@@ -33,6 +32,7 @@ from parksight.demo.scenery import CarPark
 from parksight.live import TIMEOUT_S
 from parksight_core.images import write_image
 from parksight_core.lots import Space
+from parksight_core.tables import read_table
 
 SCENES = 6
 KILLING_THE_SERVICE = 0.35  # of the run
@@ -59,7 +59,7 @@ class Part:
     def fail(self, rng):
         self.kill(rng)
         self.since = time.monotonic()
-        self.back_at = self.since + rng.uniform(2, 30)
+        self.back_at = self.since + rng.uniform(2, 45)
 
     def kill(self, rng):
         self.running.close()
@@ -216,8 +216,8 @@ def soak(seconds, service, mosquitto, cameras, rng):
     made, failed, killed = Counter(), Counter(), Counter()
     start, zones = time.monotonic(), list(dict.fromkeys(camera.zone for camera in cameras))
     while (elapsed := time.monotonic() - start) < seconds:
-        is_calm = elapsed > seconds - 2 * RECOVERS_S - 10  # so that it ends with all in use
-        mean_lives = dict.fromkeys(cameras, 120) | {mosquitto: 120}
+        is_calm = elapsed > seconds - RECOVERS_S - 60  # so that it ends with all in use
+        mean_lives = dict.fromkeys(cameras, 100) | {mosquitto: 200}
         mean_lives[service] = 70 if elapsed < KILLING_THE_SERVICE * seconds else np.inf
         for part, life in mean_lives.items():
             if part.back_at is not None and time.monotonic() > part.back_at:
@@ -243,10 +243,15 @@ def ends_right(service, mosquitto, cameras):
     drawn = sum(zone.states.count("empty") for zone in {camera.zone for camera in cameras})
     api = json.loads(service.get("/api/site"))["empty"]
     mqtt = mosquitto.broker.retained().get("parksight/_site/soak/count/empty")
-    with closing(sqlite3.connect(service.site / "history.sqlite")) as history:
-        (integrity,) = history.execute("pragma integrity_check").fetchone()
-    print(f"Empty at the end: drawn {drawn}, API {api}, MQTT {mqtt}. The history is {integrity}.")
-    return (api, mqtt, integrity) == (drawn, str(drawn), "ok")
+    report = service.site / "report"
+    parksight("report", service.site / "history.sqlite", "--out", report)
+    stays = read_table(report / "stays.csv", ["end"])
+    parked = sum(not stay["end"] for stay in stays)
+    print(f"Empty at the end: drawn {drawn}, API {api}, MQTT {mqtt}.")
+    print(
+        f"The history has {len(stays)} stays, {parked} without an end; {60 - drawn} cars are there."
+    )
+    return (api, mqtt) == (drawn, str(drawn)) and len(stays) >= 60 - drawn
 
 
 def memory_is_flat(service):

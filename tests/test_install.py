@@ -56,7 +56,7 @@ def installed(tmp_path_factory):
     first_stage = DOCKERFILE.split("\nFROM ")[1].replace("/opt/parksight", str(environment))
     for line in re.findall(r"^RUN (.*)", first_stage, re.M):
         command = [sys.executable if word == "python" else word for word in shlex.split(line)]
-        result = completed(*command, cwd=source, env=outside_the_checkout())
+        result = completed(*command, cwd=source, env=outside_the_checkout(PIP_COMPILE="0"))
         assert result.returncode == 0, result.stderr
     return environment
 
@@ -76,11 +76,24 @@ def test_the_commands_work_without_tensorflow(installed, scene, tmp_path):
     frames.mkdir()
     shutil.copy(scene.picture, frames)
     small("lot import --out north.json", scene.lot)
+    small("lot detect frames --out found.json")
     (line,) = json_lines(small("predict frames --lot north.json --json").stdout)
     assert [space["state"] for space in line["spaces"]] == scene.states()
     assert len(small("watch frames --lot north.json --history h.sqlite").stdout.splitlines()) == 30
+    small("report h.sqlite --out report")
+    small("suggest frames --lot north.json --count 1 --out suggested.csv")
+    (tmp_path / "labels.csv").write_text("frame,space,state\nnorth.jpg,1,occupied\n")
+    small("adapt frames --lot north.json --labels labels.csv --out adapted")
     small("apklot segment --out blocks --metres-per-pixel 0.1", scene.picture)
     assert "needs TensorFlow" in small("export bundled --format litert --out m", works=False).stderr
+
+
+def test_every_module_of_the_service_finds_its_packages(installed):
+    parts = ("live", "lots", "outputs", "site", "web")
+    files = [file for part in parts for file in (ROOT / "parksight" / part).rglob("*.py")]
+    names = [".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files]
+    result = completed(installed / "bin/python", "-I", "-c", f"import {', '.join(names)}")
+    assert result.returncode == 0, result.stderr
 
 
 def test_systemd_accepts_the_unit(installed, tmp_path):

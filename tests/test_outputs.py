@@ -58,6 +58,12 @@ def test_watch_fails_once_its_reader_has_gone(scene, monkeypatch):
     assert [json.loads(line)["state"] for line in lines] == scene.states()
 
 
+def test_watch_fails_when_the_disk_is_full(scene):
+    watch = ["watch", scene.picture, "--lot", scene.lot]
+    with open("/dev/full", "w") as full, process(*COMMAND, *watch, stdout=full) as watcher:
+        assert watcher.wait(60) == 1
+
+
 class _Receiver(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -54,8 +54,9 @@ def _point(value: Any) -> list[float] | None:
 
 
 def _from_points(values: Any) -> Shape | None:
-    points = [_point(value) for value in values]
-    if len(points) < 2 or not all(points):
+    values = list(values)
+    points = [point for value in values if (point := _point(value))]
+    if len(points) < max(2, len(values)):
         return None
     return Shape("box", np.ravel(points)) if len(points) == 2 else Shape("polygon", points)
 

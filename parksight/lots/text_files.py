@@ -71,7 +71,8 @@ def _words(line: str) -> list[str]:
 
 def _rows(text: str) -> tuple[list[str], list[list[float]], list[str]]:
     """For each line with coordinates, the words before them and the numbers; and other lines."""
-    names, rows, skipped = [], [], []
+    rows: list[list[float]] = []
+    names, skipped = [], []
     for number, line in enumerate(text.splitlines(), 1):
         words = _words(line.partition("#")[0])
         places = [index for index, word in enumerate(words) if entries.is_number(word)]

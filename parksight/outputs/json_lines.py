@@ -39,7 +39,8 @@ class JsonLines(Output):
 
     def __init__(self) -> None:
         self._stream = sys.stdout
-        self._descriptor = sys.stdout.fileno() if sys.stdout is sys.__stdout__ else None
+        is_captured = sys.stdout is not sys.__stdout__
+        self._descriptor = None if is_captured else self._stream.fileno()
 
     def handle(self, news: News) -> None:
         try:
@@ -47,6 +48,8 @@ class JsonLines(Output):
                 self._write(json.dumps(line) + "\n")
         except BrokenPipeError as error:
             raise OutputClosed(_CLOSED) from error
+        except OSError as error:  # to go on would leave a hole that no reader could notice
+            raise OutputClosed(f"cannot write to standard output: {error.strerror}") from error
 
     def _write(self, text: str) -> None:
         if self._descriptor is None:

@@ -1,5 +1,0 @@
-"""Moved to parksight.lots."""
-
-from parksight.lots import import_lot
-
-__all__ = ["import_lot"]
