@@ -1,19 +1,23 @@
 """A 1080p/25 clip of a real car park in which cars arrive and leave, as a camera would send it."""
 
-import json
 from dataclasses import replace
+from itertools import product
 
 import av
 import cv2
 import numpy as np
 from common import frames_of
 
-from parksight import Monitor
 from parksight.lots import import_lot
-from parksight_core.images import read_image, write_image
+from parksight_core import geometry
+from parksight_core.images import read_image, resize, write_image
+from pklot_tf.datasets.pklot import read_spaces
 
 DAY = "2012-10-26"
-SIZE, RATE, KEYFRAME_S, CLIP_S = (1920, 1080), 25, 2, 20
+SIZE, RATE, KEYFRAME_S = (1920, 1080), 25, 2
+# A clip's seconds, and the cars that come and go in it. Ten stays a day in each of 100 spaces
+# would be a change every 43 s; these have one every 20 s and every 1.7 s.
+TRAFFIC = {"busy": (40, 1), "extreme": (20, 6)}
 CHANGING = 6
 ENCODERS = {
     "h264": ("libx264", 6_000_000, {"x264-params": "scenecut=0"}),
@@ -32,33 +36,35 @@ def car_park(data, folder):
     """Writes the lot. Gives two pictures of PUCPR, and the spaces that differ between them."""
     day = [path for path in frames_of(data / "PKLot/PUCPR") if path.name.startswith(DAY)]
     lot = import_lot(day[0].with_suffix(".xml"))
-    pictures = [cv2.resize(read_image(path), SIZE, interpolation=cv2.INTER_CUBIC) for path in day]
-    readings = [Monitor(lot).read(picture) for picture in pictures]
-    base = min(range(len(day)), key=lambda n: abs(readings[n].counts["occupied"] - 50))
-    other = max(range(len(day)), key=lambda n: readings[n].counts["occupied"])
-    arriving = np.flatnonzero(readings[other].codes > readings[base].codes)
+    labels = {path: np.array(read_spaces(path.with_suffix(".xml"))[2]) for path in day}
+    half_full = min(day, key=lambda path: abs(np.sum(labels[path] == 1) - 50))
+    full = max(day, key=lambda path: np.sum(labels[path] == 1))
+    arriving = np.flatnonzero((labels[half_full] == 0) & (labels[full] == 1))
     arriving = arriving[:: len(arriving) // CHANGING][:CHANGING]
-    write_image(folder / "reference.jpg", pictures[base])
+    base, other = (resize(read_image(path), SIZE) for path in (half_full, full))
+    write_image(folder / "reference.jpg", base)
     replace(lot, reference=folder / "reference.jpg").save(folder / "lot.json")
-    outlines = dict(zip(arriving, readings[base].outlines[arriving], strict=True))
-    return pictures[base], pictures[other], {lot.ids[n]: o for n, o in outlines.items()}
+    outlines = geometry.transform(lot.to_frame(SIZE), lot.outlines)
+    return base, other, {lot.ids[index]: outlines[index] for index in arriving}
 
 
-def schedule(ids):
+def schedule(ids, traffic):
     """Each space's arrival and departure, in seconds, at varied places between keyframes."""
-    return {name: (0.1 + 1.56 * n, 0.1 + 1.56 * n + CLIP_S / 2) for n, name in enumerate(ids)}
+    seconds, cars = TRAFFIC[traffic]
+    arrivals = {name: 0.1 + 1.56 * n for n, name in enumerate(list(ids)[:cars])}
+    return {name: (arrival, arrival + seconds / 2) for name, arrival in arrivals.items()}
 
 
-def write_clip(path, codec, base, other, outlines):
+def write_clip(path, codec, traffic, base, other, outlines):
     encoder, bit_rate, options = ENCODERS[codec]
-    stays, rng = schedule(outlines), np.random.default_rng(0)
+    stays, rng = schedule(outlines, traffic), np.random.default_rng(0)
     noise = rng.normal(0, 2, (SIZE[1] + 64, SIZE[0] + 64, 1)).repeat(3, 2).round().astype(np.int8)
     limits = {"maxrate": str(bit_rate), "bufsize": str(2 * bit_rate), "b": str(bit_rate)}
     camera_like = {"preset": "superfast", "g": str(RATE * KEYFRAME_S), "bf": "0"}
     with av.open(str(path), "w") as container:
         stream = container.add_stream(encoder, RATE, options | limits | camera_like)
         stream.width, stream.height = SIZE
-        for number in range(CLIP_S * RATE):
+        for number in range(TRAFFIC[traffic][0] * RATE):
             there = [
                 outlines[n] for n, (start, end) in stays.items() if start <= number / RATE < end
             ]
@@ -70,11 +76,11 @@ def write_clip(path, codec, base, other, outlines):
 
 
 def prepare_clips(data, folder):
-    """Writes `lot.json` and a clip for each codec, unless they are there. Gives the schedule."""
-    if not (folder / "stays.json").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        base, other, outlines = car_park(data, folder)
-        for codec in ENCODERS:
-            write_clip(folder / f"{codec}.mp4", codec, base, other, outlines)
-        (folder / "stays.json").write_text(json.dumps(schedule(outlines)))
-    return json.loads((folder / "stays.json").read_text())
+    """Writes `lot.json` and the clips that `folder` lacks. Gives the spaces that change."""
+    folder.mkdir(parents=True, exist_ok=True)
+    base, other, outlines = car_park(data, folder)
+    for codec, traffic in product(ENCODERS, TRAFFIC):
+        if not (path := folder / f"{codec}-{traffic}.mp4").exists():
+            print(f"encoding {path.name}")
+            write_clip(path, codec, traffic, base, other, outlines)
+    return list(outlines)

@@ -9,13 +9,13 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, contextmanager
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import av
 import numpy as np
 import psutil
-from camera_clips import CLIP_S, ENCODERS, KEYFRAME_S, RATE, prepare_clips
+from camera_clips import ENCODERS, KEYFRAME_S, RATE, TRAFFIC, prepare_clips, schedule
 from common import PARKSIGHT, parser, scratch
 
 from parksight.live import HOLD_S
@@ -100,14 +100,14 @@ def ffmpeg_cores_a_camera(urls):
         return cores_used(decoders, 5 * KEYFRAME_S) / len(decoders)
 
 
-def delays(lines, starts, stays, begin, end):
+def delays(lines, starts, stays, clip_s, begin, end):
     """For each arrival and departure between `begin` and `end`, seconds until it was reported."""
     result = []
     for camera, start in starts.items():
         reports = [(seen, line) for seen, line in lines if line.get("camera") == camera]
         for space, moments in stays.items():
             for state, moment in zip(("occupied", "empty"), moments, strict=True):
-                for happened in np.arange(start + moment, end, CLIP_S):
+                for happened in np.arange(start + moment, end, clip_s):
                     if happened > begin:
                         after = (
                             seen - happened
@@ -118,7 +118,7 @@ def delays(lines, starts, stays, begin, end):
     return np.array(result)
 
 
-def watch(folder, lot, feeds, cameras, stays, seconds):
+def watch(folder, lot, feeds, cameras, stays, clip_s):
     """Gives cores a camera, and prints the other figures."""
     urls = {f"camera-{n}": list(feeds)[n % FEEDS] for n in range(cameras)}
     entry = '[[camera]]\nname = "{}"\nsource = "{}"\nlot = {}\n'
@@ -141,11 +141,14 @@ def watch(folder, lot, feeds, cameras, stays, seconds):
             time.sleep(0.2)
         time.sleep(2 * KEYFRAME_S)
         begin = time.monotonic()
-        cores = cores_used([watcher], seconds)
-        end = time.monotonic() - HOLD_S - 3 * KEYFRAME_S
+        cores = cores_used([watcher], clip_s)
+        end = time.monotonic()
+        time.sleep(HOLD_S + 3 * KEYFRAME_S)
         status = Path(f"/proc/{watcher.pid}/status").read_text()
     peak_mb = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-    waits = delays(lines, {name: feeds[url] for name, url in urls.items()}, stays, begin, end)
+    waits = delays(
+        lines, {name: feeds[url] for name, url in urls.items()}, stays, clip_s, begin, end
+    )
     unknown = sum(seen > begin and line.get("state") == "unknown" for seen, line in lines)
     print(
         f"  {cameras} cameras: {cores:.2f} cores, at most {peak_mb:.0f} MB; {len(waits)} changes "
@@ -158,20 +161,19 @@ def watch(folder, lot, feeds, cameras, stays, seconds):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--cameras", type=int, default=48)
-    arguments.add_argument("--seconds", type=int, default=2 * CLIP_S)
     arguments.add_argument("--codec", choices=ENCODERS, action="append")
+    arguments.add_argument("--traffic", choices=TRAFFIC, action="append")
     arguments.add_argument("--clips", type=Path, help="a folder that keeps the clips for next time")
     options = arguments.parse_args()
     with scratch() as work, rtsp_server(work) as server:
         clips = (options.clips or work).resolve()
-        stays = prepare_clips(options.data, clips)
-        for codec in options.codec or ENCODERS:
-            print(codec)
-            with publishing(clips / f"{codec}.mp4", server) as feeds:
+        changing = prepare_clips(options.data, clips)
+        for codec, traffic in product(options.codec or ENCODERS, options.traffic or TRAFFIC):
+            print(f"{codec}, {traffic}")
+            stays, clip_s = schedule(changing, traffic), TRAFFIC[traffic][0]
+            with publishing(clips / f"{codec}-{traffic}.mp4", server) as feeds:
                 ffmpeg = ffmpeg_cores_a_camera(feeds)
-                ours = watch(
-                    work, clips / "lot.json", feeds, options.cameras, stays, options.seconds
-                )
+                ours = watch(work, clips / "lot.json", feeds, options.cameras, stays, clip_s)
             print(f"  cores a camera: FFmpeg {ffmpeg:.4f}, watch {ours:.4f}; {ffmpeg / ours:.1f}x")
 
 

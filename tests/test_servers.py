@@ -169,6 +169,15 @@ def test_a_slow_reader_gets_the_newest_keyframe_and_not_the_backlog(server):
         assert next(frames).seconds - first.seconds > 1.5
 
 
+def test_a_frozen_picture_is_noticed_through_h264(server, scene):
+    picture = scene.frame()
+    camera = Camera(server.address, Lot.load(scene.lot), hold=0, interval=0.2, frozen_after=2)
+    with publishing(server, lambda: picture, keyframe_every=4, qp="26"):
+        updates = watch_camera(camera, threading.Event())
+        assert any("frozen" in update.reading.problem for update in islice(updates, 40))
+        updates.close()
+
+
 def test_sound_without_video_is_a_lost_camera_that_is_called_again(server):
     image = grey(100)
     with (

@@ -3,15 +3,19 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Any
 
 from parksight.live.frames import Frame, video_frame
 from parksight_core.errors import ParksightError
 from parksight_core.images import check_pixels, decode_image
+from parksight_core.limits import MAX_PIXELS
 
 _PICTURE_CODECS = ("mjpeg", "png")
+_SELF_DESCRIBING_CODECS = ("h264", "hevc")
 _USUAL_PAUSE_S = 1.0
 _RAREST_KEYFRAMES_S = 4.0
 _JITTER = 0.1  # of an interval
@@ -50,6 +54,12 @@ class Undecoded:
     decode: Callable[[], Frame | None]
 
 
+def _limited(decoder: Any) -> Any:
+    decoder.thread_count = 1  # more would each hold a frame back, and in memory
+    decoder.options = {"max_pixels": str(MAX_PIXELS)}
+    return decoder
+
+
 def _time_at(sent: float) -> datetime:
     return datetime.now(UTC) - timedelta(seconds=time.monotonic() - sent)
 
@@ -63,9 +73,8 @@ class Feed:
     def __init__(self, stream: Any, name: str, pace: Pace) -> None:
         if stream.cctx is None:
             raise ParksightError("its video is in a format that cannot be decoded")
-        self._decoder, self._name, self._pace = stream.cctx, name, pace
+        self._decoder, self._name, self._pace = _limited(stream.cctx), name, pace
         self._pixel_shape = stream.sample_aspect_ratio
-        self._decoder.thread_count = 1  # more would each hold a frame back, and in memory
         check_pixels((self._decoder.width, self._decoder.height), "the video")
         self.holds_pictures = self._decoder.name in _PICTURE_CODECS
         self._lock = threading.Lock()
@@ -99,6 +108,12 @@ class Feed:
         often_enough = gap <= (1 + _JITTER) * self._pace.patience
         return first is self._keyframe and self._has_whole_keyframes and often_enough
 
+    @property
+    def is_between_keyframes(self) -> bool:
+        """Whether the packets that come now will be dropped unread."""
+        with self._lock:
+            return len(self._held) > 1 and self._keyframes_suffice()
+
     def has_picture_after(self, last_sent: float) -> bool:
         with self._lock:
             if not self._held:
@@ -124,10 +139,11 @@ class Feed:
         last = packets[-1]
         if self.holds_pictures:
             return self._picture(last)
+        decoder = self._keyframe_decoder() if alone else self._decoder
         if from_keyframe:
-            self._decoder.flush_buffers()
-        inputs = [held.packet for held in packets]
-        decoded = self._newest_whole_frame([*inputs, None] if alone else inputs)  # None drains
+            decoder.flush_buffers()
+        inputs = [held.packet for held in packets] + ([None] if alone else [])  # None drains
+        keyframe, decoded = self._newest_frames(decoder, inputs)
         if alone:
             self._failed_keyframes = self._failed_keyframes + 1 if decoded is None else 0
         if decoded is None:
@@ -135,8 +151,22 @@ class Feed:
         sent = last.sent
         if None not in (decoded.pts, last.packet.pts):  # B-frames come out in another order
             sent -= max(float((last.packet.pts - decoded.pts) * last.packet.time_base), 0)
-        pixel_shape = self._decoder.sample_aspect_ratio or self._pixel_shape
-        return video_frame(decoded, pixel_shape, self._name, sent, _time_at(sent))
+        pixel_shape = decoder.sample_aspect_ratio or self._pixel_shape
+        as_frame = pixel_shape, self._name, sent, _time_at(sent)
+        frame = video_frame(decoded, *as_frame)
+        if keyframe is None or keyframe is decoded:
+            return frame
+        return replace(frame, keyframe=video_frame(keyframe, *as_frame).image)
+
+    def _keyframe_decoder(self) -> Any:
+        """A new one each time, since one that is kept holds on to several frames' memory."""
+        import av
+
+        if self._decoder.name not in _SELF_DESCRIBING_CODECS:
+            return self._decoder
+        decoder = av.CodecContext.create(self._decoder.name, "r")
+        decoder.extradata = self._decoder.extradata
+        return _limited(decoder)
 
     def _picture(self, held: SentPacket) -> Frame:
         """FFmpeg would fill in the missing part of a truncated JPEG, and ignore EXIF."""
@@ -146,20 +176,21 @@ class Feed:
             image, problem = None, str(error)
         return Frame(self._name, image, held.sent, problem, _time_at(held.sent))
 
-    def _newest_whole_frame(self, packets: list[Any]) -> Any:
+    def _newest_frames(self, decoder: Any, packets: list[Any]) -> tuple[Any, Any]:
+        """The newest keyframe and the newest frame that come out, or none if any is damaged."""
         import av
 
-        newest = None
-        try:
-            for packet in packets:
-                for newest in self._decoder.decode(packet):
-                    if newest.is_corrupt:
-                        self._wait_for_keyframe()
-                        return None
-        except av.FFmpegError:
-            self._wait_for_keyframe()
-            return None
-        return newest
+        keyframe = newest = None
+        with suppress(av.FFmpegError):
+            for newest in chain.from_iterable(map(decoder.decode, packets)):
+                if newest.is_corrupt:
+                    break
+                if newest.key_frame:
+                    keyframe = newest
+            else:
+                return keyframe, newest
+        self._wait_for_keyframe()
+        return None, None
 
     def _wait_for_keyframe(self) -> None:
         """Frames that build on a damaged one show old parts of the picture as new."""

@@ -32,6 +32,7 @@ class Frame:
 
     `time` is when a camera sent it, or a recording's own time. `seconds` is its place in a video
     or stream; a still has none. `stored_size` is set when a video's pixels were not square.
+    `keyframe` is the picture of a keyframe that came since the frame before, perhaps this one.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Frame:
     problem: str = ""
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
     stored_size: Size | None = None
+    keyframe: Array | None = None
     skipping: Skipping = field(default_factory=Skipping)
 
     def as_marked(self, marked_size: Size) -> "Frame":
@@ -52,7 +54,9 @@ class Frame:
 
         if misfit(size_of(self.image)) <= misfit(self.stored_size):
             return self
-        return replace(self, image=resize(self.image, self.stored_size), stored_size=None)
+        image = resize(self.image, self.stored_size)
+        keyframe = None if self.keyframe is None else resize(self.keyframe, self.stored_size)
+        return replace(self, image=image, keyframe=keyframe, stored_size=None)
 
 
 def video_frame(
@@ -67,4 +71,5 @@ def video_frame(
         stored_size = size_of(np.rot90(image, turns))
         image = resize(image, (max(round(decoded.width * stretch), 1), decoded.height))
     upright = np.ascontiguousarray(np.rot90(image, turns))
-    return Frame(name, upright, seconds, time=time, stored_size=stored_size)
+    keyframe = upright if decoded.key_frame else None
+    return Frame(name, upright, seconds, time=time, stored_size=stored_size, keyframe=keyframe)

@@ -110,7 +110,7 @@ class Stream:
             return False
         first = self._skipped[0] if self._skipped else picture
         next_sent = picture.sent + (picture.sent - self._last_taken)
-        is_allowed = picture.sent - first.sent + _JITTER_S < self._skipping.allowed_seconds
+        is_allowed = next_sent - first.sent + _JITTER_S < self._skipping.allowed_seconds
         return is_allowed and self._may_wait_until(next_sent)
 
     def _may_wait_until(self, moment: float) -> bool:
