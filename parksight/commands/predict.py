@@ -1,5 +1,6 @@
 """`parksight predict`"""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from parksight.commands.options import COUNT, FILE, NEW_FILE, NEW_FOLDER
 from parksight.commands.printing import by_state, print_json
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
+from parksight_core.headroom import MB, need_room, within_memory_cap
 
 if TYPE_CHECKING:
     from parksight.live.readings import Reading
@@ -57,6 +59,7 @@ def _print_reading(reading: "Reading", as_json: bool) -> None:
 @click.option("--certificate", metavar="sha256:HEX", help="Trust this camera certificate.")
 @options.framing
 @options.frozen_after
+@within_memory_cap()
 def predict(
     sources: tuple[str, ...],
     lot: Path | None,
@@ -75,6 +78,7 @@ def predict(
     parksight predict carpark.jpg --overlay overlays
     parksight predict day --lot north.json --csv states.csv
     """
+    need_room(_ROOM_TO_START)
     from parksight.live.monitor import Monitor
     from parksight.live.predicting import predict
     from parksight.live.times import time_zone
@@ -97,4 +101,4 @@ def predict(
     if closed_pipe:
         raise closed_pipe
     if not all_read:
-        raise click.exceptions.Exit(1)
+        sys.exit(1)

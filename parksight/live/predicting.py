@@ -23,10 +23,12 @@ from parksight_core.console import progress
 from parksight_core.drawing import with_states
 from parksight_core.errors import ParksightError
 from parksight_core.files import check_not_input
+from parksight_core.headroom import MB, need_room
 from parksight_core.images import write_image
 from parksight_core.tables import table_writer
 
 _COLUMNS = ("frame", "space", "state", "probability", "time")
+_ROOM_TO_READ = 150 * MB  # most of it for matching the picture of a camera that has moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,7 @@ def _tasks(
                 if frame.image is None:
                     yield partial(ParksightError, frame.problem)
                     continue
+                need_room(_ROOM_TO_READ)
                 frame = frame.as_marked(monitor.lot.image_size)
                 try:
                     read = partial(lambda reading: reading, monitor.read_frame(frame))

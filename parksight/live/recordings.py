@@ -16,6 +16,7 @@ from parksight.live.workers import in_parallel
 from parksight_core.console import log
 from parksight_core.errors import ParksightError, some_of
 from parksight_core.files import files_under
+from parksight_core.headroom import MB, need_room
 from parksight_core.images import IMAGE_SUFFIXES, check_pixels, read_image
 
 VIDEO_SUFFIXES = (
@@ -26,6 +27,7 @@ VIDEO_SUFFIXES = (
 # What lies beside frames as a matter of course, and that nobody takes for a picture.
 _NOTE_SUFFIXES = (".xml", ".json", ".txt", ".csv", ".md", ".toml", ".yaml", ".html", ".db", ".ini")
 _USUAL_FRAME_RATE = 25
+_ROOM_TO_DECODE = 100 * MB
 
 TimedFile = tuple[Path, datetime]
 
@@ -56,12 +58,14 @@ def _picture_frame(path: Path, time: datetime) -> Frame:
     try:
         return Frame(str(path), read_image(path), time=time)
     except ParksightError as error:
+        need_room(_ROOM_TO_DECODE)  # or else the fault may not be the file's
         return Frame(str(path), None, problem=str(error), time=time)
 
 
 @contextmanager
 def _opened_video(path: Path) -> Iterator[tuple[Any, Any]]:
     """The container and its video stream."""
+    need_room(_ROOM_TO_DECODE)
     import av
 
     try:
@@ -75,6 +79,7 @@ def _opened_video(path: Path) -> Iterator[tuple[Any, Any]]:
     except (MemoryError, BlockingIOError) as error:  # the latter, when a thread cannot start
         raise MemoryError from error
     except av.FFmpegError as error:
+        need_room(_ROOM_TO_DECODE)
         raise ParksightError(f"{path}: not a picture or a whole video: {error.strerror}") from error
 
 
@@ -87,6 +92,7 @@ def _decoded(path: Path) -> Iterator[tuple[Any, bool, Any]]:
             packets += packet.size > 0
             for decoded in packet.decode():
                 count += 1
+                need_room(_ROOM_TO_DECODE)  # a decoder without it would call frames damaged
                 yield decoded, decoded.is_corrupt or packet.is_corrupt, stream.sample_aspect_ratio
         # AVI counts dropped frames too, so only MP4's index tells of a missing end.
         if not count or ("mp4" in container.format.name and packets < stream.frames):
