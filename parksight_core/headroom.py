@@ -25,11 +25,12 @@ def _is_capped() -> bool:
     return any(resource.getrlimit(cap)[0] != resource.RLIM_INFINITY for cap in caps)
 
 
-def need_room(size: int) -> None:
-    """Raise `MemoryError` unless the cap leaves `size` more bytes."""
+def need_room(size: int, for_libraries: int = 0) -> None:
+    """Raise `MemoryError` unless the cap leaves that many more bytes. Not all caps count code."""
     if _is_capped():
         try:
-            mmap.mmap(-1, size, mmap.MAP_PRIVATE).close()
+            with mmap.mmap(-1, size, mmap.MAP_PRIVATE):
+                mmap.mmap(-1, for_libraries or 1, mmap.MAP_PRIVATE, mmap.PROT_READ).close()
         except OSError as error:
             raise MemoryError from error
 

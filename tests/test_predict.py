@@ -9,7 +9,17 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from helpers import COMMAND, invoke, json_lines, process, refused, run, write_json, write_video
+from helpers import (
+    COMMAND,
+    completed,
+    invoke,
+    json_lines,
+    process,
+    refused,
+    run,
+    write_json,
+    write_video,
+)
 
 import parksight
 from parksight import Lot
@@ -154,3 +164,14 @@ def test_bad_sources_are_named(scene, tmp_path):
     ):
         for command in ("predict", "watch"):
             assert source.name in refused(command, source, "--lot", scene.lot)
+
+
+@pytest.mark.parametrize("megabytes", [300, 700, 850])
+def test_a_memory_cap_is_named_and_the_file_is_not_blamed(scene, tmp_path, megabytes):
+    video = write_video(tmp_path / "clip.mp4", [scene.frame()])
+    capped = "sh", "-c", f'ulimit -v {megabytes * 1000} && exec "$@"', "sh"
+    result = completed(*capped, *COMMAND, "predict", video, "--lot", scene.lot)
+    if result.returncode or megabytes == 300:
+        assert result.stderr == "Error: this machine has too little memory for that\n"
+    else:
+        assert "10 occupied, 20 empty" in result.stdout

@@ -78,7 +78,7 @@ def predict(
     parksight predict carpark.jpg --overlay overlays
     parksight predict day --lot north.json --csv states.csv
     """
-    need_room(_ROOM_TO_START)
+    need_room(250 * MB, for_libraries=300 * MB)
     from parksight.live.monitor import Monitor
     from parksight.live.predicting import predict
     from parksight.live.times import time_zone
