@@ -40,6 +40,6 @@ def overview(workspace: Workspace) -> dict[str, Any]:
             "satellite": workspace.satellite_token(),
             "scale": settings.get("metres_per_pixel"),
             "left_out": settings.get("left_out") or [],
-            "problems": {k: v.replace(f"{workspace.folder}/", "") for k, v in problems.items()},
+            "problems": {k: workspace.shortened(v) for k, v in problems.items()},
         }
     return editable | {"version": fingerprint(editable), "marking": settings.get("marking", {})}

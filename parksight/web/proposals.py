@@ -69,7 +69,7 @@ class Proposer:
                 if (lot := self._workspace.lot()) and len(pairs) >= 4:
                     answer |= _projected(stalls, blocks, pairs, lot)
         except ParksightError as error:
-            answer["problem"] = str(error).replace(f"{self._workspace.folder}/", "")
+            answer["problem"] = self._workspace.shortened(error)
         return answer
 
 

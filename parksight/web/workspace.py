@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import count
+from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -79,6 +79,7 @@ class Workspace:
         self.frames_folder = self.folder / "frames"
         self.model_folder = self.folder / "model"
         self.removed_folder = self.folder / ".removed"
+        self.removed_frames_folder = self.removed_folder / "frames"
         self.writing = threading.RLock()
         # The page asks every few seconds. Each takes, as a last argument, what makes it stale.
         self._load_lot = lru_cache(maxsize=1)(lambda _: Lot.load(self.lot_file))
@@ -95,6 +96,10 @@ class Workspace:
         if not path.resolve().is_relative_to(self.folder):
             raise ParksightError(f"{path}: leads outside the workspace")
         return path
+
+    def shortened(self, message: object) -> str:
+        """A message that names files from the workspace's folder."""
+        return str(message).replace(f"{self.folder}/", "")
 
     def revision(self, path: Path) -> str:
         return file_digest(path)[:16] if self.holds(path) else "none"
@@ -184,14 +189,14 @@ class Workspace:
         return next(filter(self.holds, reversed(paths)), None)
 
     def add_frame(self, name: str, content: bytes) -> None:
-        """Never replaces a different frame, since labels may rest on it."""
+        """Never takes the name of a different frame, even a removed one: labels may rest on it."""
         image, plain = decode_image(content, name), plain_picture_name(name)
         with self.writing:
             if lot := self.lot():
                 with reading(name, "a frame of this camera"):
                     lot.to_frame(size_of(image))
-            path = self.inside(self.frames_folder / plain)
-            write_bytes(self.inside(vacant(path, content)), content)
+            folders = self.inside(self.frames_folder), self.removed_frames_folder
+            write_bytes(self.inside(folders[0] / vacant_name(plain, content, *folders)), content)
 
     def satellite_file(self) -> Path | None:
         paths = (self.folder / f"{SATELLITE_STEM}{suffix}" for suffix in IMAGE_SUFFIXES)
@@ -235,10 +240,15 @@ def files_token(paths: tuple[Path, ...]) -> str:
     return fingerprint([(path.name, file_digest(path)) for path in sorted(paths)])
 
 
-def vacant(path: Path, content: bytes) -> Path:
-    """`path`, or else a numbered one beside it, where writing `content` destroys nothing."""
-    numbered = (path if n == 1 else path.with_stem(f"{path.stem}-{n}") for n in count(1))
-    return next(p for p in numbered if not p.exists() or p.read_bytes() == content)
+def vacant_name(name: Path, content: bytes, *folders: Path) -> Path:
+    """`name`, numbered if need be, so that in none of `folders` it stands for other content."""
+
+    def is_vacant(candidate: Path) -> bool:
+        paths = (folder / candidate for folder in folders)
+        return all(not path.exists() or path.read_bytes() == content for path in paths)
+
+    numbered = (name.with_stem(f"{name.stem}-{number}") for number in count(2))
+    return next(filter(is_vacant, chain([name], numbered)))
 
 
 def plain_picture_name(name: str) -> Path:

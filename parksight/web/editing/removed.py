@@ -1,8 +1,9 @@
 """What leaves a workspace waits in `.removed`: spaces, their labels, and frames."""
 
 from collections.abc import Callable, Collection
+from pathlib import Path
 
-from parksight.web.workspace import Conflict, Workspace, vacant
+from parksight.web.workspace import Conflict, Workspace, vacant_name
 from parksight_core.errors import ParksightError, reading
 from parksight_core.files import check_version, read_json, write_json
 from parksight_core.limits import MAX_SPACES
@@ -89,7 +90,7 @@ def _write_waiting_labels(workspace: Workspace, rows: _Rows) -> None:
 
 
 def remove_frames(workspace: Workspace, names: Collection[str]) -> None:
-    """Their labels go with them, so that a new frame of the same name starts with none."""
+    """Their labels go with them."""
     with workspace.writing:
         frames, lot, rows = workspace.frames(), workspace.lot(), workspace.label_rows()
         paths = {name: frames[name] for name in names if name in frames}
@@ -102,6 +103,7 @@ def remove_frames(workspace: Workspace, names: Collection[str]) -> None:
                 workspace.labels_file, {k: c for k, c in rows.items() if k[0] not in paths}
             )
         for name, path in paths.items():
-            target = workspace.inside(workspace.removed_folder / "frames" / name)
+            folder = workspace.removed_frames_folder
+            target = workspace.inside(folder / vacant_name(Path(name), path.read_bytes(), folder))
             target.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(vacant(target, path.read_bytes()))
+            path.replace(target)

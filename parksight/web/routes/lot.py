@@ -53,7 +53,7 @@ def _marked_states(session: Session) -> dict[str, Any]:
         with session.monitor(lot, follow=False) as monitor:
             return {"states": list(zip(lot.ids, monitor.read(image).states, strict=True))}
     except ParksightError as error:
-        return {"states": [], "states_problem": str(error)}
+        return {"states": [], "states_problem": session.workspace.shortened(error)}
 
 
 @router.get("/workspace")
@@ -80,9 +80,11 @@ def make_edits(change: Change, session: Current) -> dict[str, Any]:
     workspace = session.workspace
     try:
         with workspace.writing:
-            return {**editor_of(session).make(change).model_dump(), "now": overview(workspace)}
+            outcome, now = editor_of(session).make(change), overview(workspace)
     except ParksightError as error:
-        raise HTTPException(503, str(error).replace(f"{workspace.folder}/", "")) from error
+        raise HTTPException(503, workspace.shortened(error)) from error
+    refusals = [workspace.shortened(refusal) for refusal in outcome.refusals]
+    return {**outcome.model_dump(), "refusals": refusals, "now": now}
 
 
 @router.put("/lot")

@@ -29,7 +29,9 @@ class Lot extends EventTarget {
   past = [];
   future = [];
   #pictureToken = null;
-  #latestWord = 0;
+  // Answers are numbered as they are asked for, so that a slow one cannot replace a newer one.
+  #asked = 0;
+  #shown = 0;
   #refusals = [];
   #outbox = new Outbox("POST", "edits", {
     onAnswer: (answer, change) => this.#answered(answer, change),
@@ -68,11 +70,12 @@ class Lot extends EventTarget {
 
   async load() {
     await this.settled();
-    const word = ++this.#latestWord;
+    const number = ++this.#asked;
     const about = await call("GET", "workspace");
     const isNew = about.picture !== this.#pictureToken;
     const picture = isNew ? about.has_picture && (await loadPicture("camera")) : this.picture;
-    if (word !== this.#latestWord) return;
+    if (number < this.#shown) return;
+    this.#shown = number;
     const stateOf = new Map(about.states);
     this.states = new Map(about.spaces.map((space, index) => [about.identities[index], stateOf.get(space.id)]));
     Object.assign(this, { about, picture: picture || null });
@@ -168,7 +171,7 @@ class Lot extends EventTarget {
     if (alreadyMarked) showNotice(`Left out ${counted(alreadyMarked, "space")}: marked already.`);
     // Spaces must never be drawn on another picture than their own; `load` brings both.
     if (now.picture === this.#pictureToken) this.about = { ...this.about, ...now };
-    this.#latestWord++;
+    this.#shown = ++this.#asked;
     this.#changed();
     if (this.isSaved) this.load().catch(showError);
   }

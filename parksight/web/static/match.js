@@ -193,7 +193,7 @@ async function confirmed(all) {
 }
 
 async function accept() {
-  if (!isCurrent() || isScaleTyped()) return;
+  if (!isCurrent() || isScaleTyped()) return refresh();
   const chosen = await confirmed(wanted());
   if (!chosen.length || !isCurrent()) return;
   showAdded(lot.add(chosen.map(({ id, polygon }) => ({ id, polygon }))));

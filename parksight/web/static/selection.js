@@ -79,6 +79,7 @@ for (const key of ["bay", ...GROUPINGS]) {
   field.onkeydown = (event) => event.key === "Enter" && field.blur();
   byId(`clear-${key}`).onclick = () => setAll(key, "");
 }
+byId("space-name").onchange = () => byId("selection").requestSubmit();
 byId("selection").onsubmit = action(() => {
   const [[space], id] = [selected(), byId("space-name").value.trim()];
   if (lot.spaces.some((other) => other !== space && other.id === id)) throw new Error(`Another space is already called ${id}.`);
