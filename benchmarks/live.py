@@ -11,8 +11,8 @@ import psutil
 from common import frames_of, parksight, parser, scratch, seconds_of
 
 from parksight import Lot, Monitor
-from parksight.live.recordings import Frame
-from parksight.live.watching import Camera, watch_cameras
+from parksight.live.frames import Frame
+from parksight.live.watching import Camera, watch_camera
 from parksight.lots import import_lot
 from parksight_core.images import read_image, write_image
 from parksight_core.lots import Space
@@ -71,7 +71,7 @@ def memory_over(count, lot, images):
                 Frame("", clips[n // 100 % len(clips)][n % 3], n / 25) for n in range(count + 1)
             )
 
-    for number, update in enumerate(watch_cameras([Replay("", lot)], threading.Event())):
+    for number, update in enumerate(watch_camera(Replay("", lot), threading.Event())):
         update.change_lines()
         if number in (count // 100, count // 2, count):
             print(f"after {number} frames: {psutil.Process().memory_info().rss / 1e6:.1f} MB")

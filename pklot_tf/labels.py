@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from parksight_core.errors import ParksightError
@@ -12,7 +12,7 @@ from parksight_core.lots import Lot
 from parksight_core.tables import Row, read_table, write_rows
 from pklot_tf import STATES
 
-FEWEST_OF_EACH_STATE = 2
+SKIPPED = "?"
 COLUMNS = ("frame", "space", "state")
 Labels = dict[tuple[str, str], int]
 """From a frame's name and a space's id to 1 for occupied or 0 for empty."""
@@ -57,6 +57,13 @@ def label_of(cells: Mapping[str, str]) -> int | None:
     return _SPELLINGS[cells.get("state", "").lower()]
 
 
+def answer_of(cells: Mapping[str, str]) -> str:
+    """A state's name, SKIPPED if nobody could judge the crop, or nothing yet."""
+    if (label := label_of(cells)) is not None:
+        return STATES[label]
+    return SKIPPED if cells.get("state") else ""
+
+
 def read_label_rows(
     path: Path, frames: Iterable[str], lot: Lot, keep_unknown: bool = False
 ) -> LabelRows:
@@ -74,7 +81,7 @@ def read_label_rows(
         if earlier is not None and label not in (None, earlier):
             raise ParksightError(f"{row.place}: an earlier row gives this space the other state")
         cells |= row.others(COLUMNS)
-        if earlier is None:
+        if earlier is None and (state or "state" not in cells):
             cells["state"] = row["state"]
     return rows
 
@@ -90,14 +97,3 @@ def read_labels(path: Path, frames: Iterable[str], lot: Lot) -> Labels:
 
 def write_labels(path: Path, rows: LabelRows) -> None:
     write_rows(path, COLUMNS, [{"frame": f, "space": s, **cells} for (f, s), cells in rows.items()])
-
-
-def check_both_states(labels: Collection[int], source: object) -> None:
-    counts = {state: sum(label == code for label in labels) for code, state in enumerate(STATES)}
-    if not any(counts.values()):
-        raise ParksightError(f"{source}: no row has a state; fill some in, or leave out --labels")
-    if min(counts.values()) < FEWEST_OF_EACH_STATE:
-        raise ParksightError(
-            "{}: has {empty} empty and {occupied} occupied labels; one class alone teaches "
-            "nothing, so label at least {} of each".format(source, FEWEST_OF_EACH_STATE, **counts)
-        )

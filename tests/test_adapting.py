@@ -1,129 +1,222 @@
 import csv
+import json
+import shutil
+import sys
 from collections import Counter
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
-from helpers import A, B, json_lines, refused, run, run_json
+from helpers import ROOT, completed, json_lines, noisy, refused, run, run_json
 
-from parksight.lots import import_lot
+from parksight import Lot, Monitor, ParksightError
+from parksight.live.frames import Frame
+from parksight.live.memory import memory_folder
+from parksight.live.views import load_views
+from parksight.live.watching import Camera, Watcher
+from parksight.surveying import suggest
+from parksight_core import geometry
 from parksight_core.images import write_image
-from parksight_core.learning.export import load_keras
 from parksight_core.tables import write_table
-from pklot_tf import (
-    STATES,
-    networks,  # noqa: F401 (registers the layers)
-)
-from pklot_tf.adapt.pseudo_labels import pseudo_labels
-from pklot_tf.datasets.pklot import read_spaces
+from pklot_tf.adapt.corrections import carried_by
+from pklot_tf.classifier import Classifier
+from pklot_tf.labels import find_frames
+
+rng = np.random.default_rng(0)
+STORED = ROOT / "tests/stored"
 
 
-@pytest.fixture(scope="module")
-def site(pklot, trained, tmp_path_factory):
-    """Camera B, which the model has not seen, and the options that go with it."""
-    lot = tmp_path_factory.mktemp("site") / "lot.json"
-    import_lot(next((pklot / B).rglob("*.xml"))).save(lot)
-    return pklot / B, "--lot", lot, "--model", trained
+@pytest.fixture
+def site(scene, tmp_path):
+    """Three frames with the same cars, and a lot of their own, as a command's arguments."""
+    frame = scene.frame()
+    for name, light in (("a", 1), ("b", 0.8), ("c", 1.1)):
+        write_image(tmp_path / f"frames/{name}.jpg", noisy(frame * light, rng))
+    Lot.load(scene.lot).save(tmp_path / "lot.json")
+    return tmp_path / "frames", "--lot", tmp_path / "lot.json"
 
 
 def rows_of(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def labelled(site, path, count, flip=False):
-    run("suggest", *site, "--count", count, "--out", path)
-    rows = []
-    for row in rows_of(path):
-        ids, _, labels = read_spaces((site[0] / row["frame"]).with_suffix(".xml"))
-        rows.append([row["frame"], row["space"], STATES[labels[ids.index(row["space"])] ^ flip]])
-    write_table(path, ["frame", "space", "state"], rows)
-    return path
+def adapted(site, name, rows, *options):
+    folder = site[0].parent
+    write_table(folder / f"{name}.csv", ["frame", "space", "state"], rows)
+    labels = "--labels", folder / f"{name}.csv"
+    return run_json("adapt", *site, *labels, "--out", folder / name, *options), folder / name
 
 
-def test_suggestions_are_doubtful_spread_out_and_keep_earlier_labels(site, tmp_path):
-    first = rows_of(labelled(site, tmp_path / "l.csv", 40))
-    run("suggest", *site, "--count", 10, "--out", tmp_path / "l.csv")
-    rows = rows_of(tmp_path / "l.csv")
-    assert rows[:40] == first and [row["state"] for row in rows[40:]] == [""] * 10
-    assert len({(row["frame"], row["space"]) for row in rows}) == 50
-    assert (
-        len(Counter(row["space"] for row in rows)) >= 15
-        and len({row["frame"] for row in rows}) >= 12
+def states_of(site, model, space):
+    lines = json_lines(run("predict", *site, "--model", model, "--json").stdout)
+    return [line["spaces"][space - 1]["state"] for line in lines]
+
+
+def test_a_correction_holds_for_its_look_and_its_space_only(scene):
+    """Space 1's car is called bare ground, which no model would agree with."""
+    monitor, frame = Monitor(Lot.load(scene.lot)), scene.frame()
+    correction = monitor.correct(frame, "1", "empty")
+    expected = ["empty", *scene.states()[1:]]
+    for later in (frame, noisy(frame * 0.7, rng, 4), cv2.resize(frame, (1920, 1080))):
+        assert monitor.read(later).states == expected
+    monitor.corrections.undo(correction)
+    assert monitor.read(frame).states == scene.states()
+
+
+def test_a_corrected_space_still_changes_when_its_car_does(scene):
+    monitor, frame = Monitor(Lot.load(scene.lot)), scene.frame()
+    for space, state in zip(monitor.lot.ids, scene.states(), strict=True):
+        monitor.correct(frame, space, state)
+    for index in (0, 1, 12, 13, 27, 28):
+        occupied = scene.occupied ^ (np.arange(30) == index)
+        changed, around = frame.copy(), monitor.lot.outlines[index]
+        mask = cv2.fillConvexPoly(
+            np.zeros(frame.shape[:2], "u1"),
+            geometry.fixed_point(geometry.grown(around, 1.2)),
+            1,
+            shift=4,
+        )
+        cv2.copyTo(scene.frame(occupied), mask, changed)
+        assert monitor.read(changed).states[index] == scene.states(occupied)[index]
+
+
+def test_the_later_of_two_answers_stands_and_undoing_it_restores_the_earlier(scene):
+    monitor, frame = Monitor(Lot.load(scene.lot)), scene.frame()
+    monitor.correct(frame, "2", "occupied")
+    later = monitor.correct(noisy(frame, rng, 1), "2", "empty")
+    assert monitor.read(frame).states[1] == "empty"
+    monitor.corrections.undo(later)
+    assert monitor.read(frame).states[1] == "occupied"
+
+
+def test_a_correction_reaches_a_running_camera_at_once_and_survives_a_rename_and_a_new_model(
+    scene, site
+):
+    lot, frame = Lot.load(site[2]), Frame("", scene.frame(), seconds=0)
+    watcher = Watcher(Camera("", lot, hold=60, memory=memory_folder(site[2])))
+    assert watcher(frame).reading.states[1] == "empty"
+    Monitor(site[2]).correct(frame.image, "2", "occupied")
+    assert [(space.id, space.state) for space in watcher(frame).changes] == [("2", "occupied")]
+    renamed = replace(lot.spaces[1], id="visitor", stored_identity=lot.identities[1])
+    replace(lot, spaces=(lot.spaces[0], renamed, *lot.spaces[2:])).save(site[2])
+    for model in ("bundled", STORED / "v1/model.tflite"):
+        assert Monitor(site[2], model).read(frame.image).states[1] == "occupied"
+
+
+def test_what_cannot_be_corrected_is_refused(scene):
+    monitor, frame = Monitor(Lot.load(scene.lot)), scene.frame()
+    for picture, space, state, cause in [
+        (frame, "99", "empty", "no space '99'"),
+        (frame, "1", "free", "not empty or occupied"),
+        (np.zeros_like(frame), "1", "empty", "the picture is"),
+    ]:
+        with pytest.raises(ParksightError, match=cause):
+            monitor.correct(picture, space, state)
+
+
+def test_a_damaged_correction_costs_no_other(scene, site):
+    monitor, frame = Monitor(site[2]), scene.frame()
+    ids = [monitor.correct(frame, space, "occupied") for space in ("2", "3", "5")]
+    cut, garbled = (memory_folder(site[2]) / f"corrections/{name}.json" for name in ids[:2])
+    cut.write_bytes(cut.read_bytes()[:500])
+    garbled.write_text(json.dumps(json.loads(garbled.read_text()) | {"jpeg": "AAAA"}))
+    states = Monitor(site[2]).read(frame).states
+    assert (states[1], states[2], states[4]) == ("empty", "empty", "occupied")
+
+
+def test_one_label_is_enough_and_the_model_file_carries_it(site, tmp_path):
+    result, out = adapted(site, "run", [["a.jpg", "2", "occupied"]])
+    assert (result["labels"], result["corrected"], result["kept_base"]) == (1, 1, False)
+    shutil.move(out / "model.tflite", tmp_path / "alone.tflite")
+    assert states_of(site, tmp_path / "alone.tflite", 2) == ["occupied"] * 3
+    assert states_of(site, tmp_path / "alone.tflite", 3) == ["empty"] * 3
+
+
+def test_adapting_needs_no_tensorflow(site, tmp_path):
+    write_table(tmp_path / "l.csv", ["frame", "space", "state"], [["a.jpg", "2", "1"]])
+    without = (
+        "import sys; sys.modules.update(tensorflow=None, keras=None); import parksight.__main__"
     )
-    doubt = {
-        (line["frame"].removeprefix(f"{site[0]}/"), space["id"]): 0.5
-        - abs(space["probability"] - 0.5)
-        for line in json_lines(run("predict", *site, "--json").stdout)
-        for space in line["spaces"]
-    }
-    assert np.mean([doubt[row["frame"], row["space"]] for row in first]) > 1.2 * np.mean(
-        [*doubt.values()]
-    )
-    assert (tmp_path / "l.csv.html").read_text().count("<img") == 10
+    options = "--labels", tmp_path / "l.csv", "--out", tmp_path / "run"
+    result = completed(sys.executable, "-c", without, "adapt", *site, *options)
+    assert result.returncode == 0 and "carries: 1" in result.stdout, result.stderr
 
 
-def test_suggesting_again_keeps_notes_and_doubts_and_replaces_untouched_rows(site, tmp_path):
+def test_adapting_again_keeps_what_was_learnt_and_scores_the_model_in_use(site):
+    first, out = adapted(site, "first", [["a.jpg", "2", "occupied"], ["b.jpg", "2", "occupied"]])
+    assert (first["before"]["accuracy"], first["after"]["accuracy"]) == (0, 1)
+    rows = [["c.jpg", "2", "occupied"], ["c.jpg", "3", "occupied"]]
+    second, out = adapted(site, "second", rows, "--model", out)
+    assert (second["before"]["accuracy"], second["corrections"]) == (0.5, 4)
+    assert states_of(site, out, 2) == states_of(site, out, 3) == ["occupied"] * 3
+    third, out = adapted(site, "third", [["c.jpg", "3", "?"], rows[0]], "--model", out)
+    assert third["corrections"] == 3 and states_of(site, out, 3) == ["empty"] * 3
+
+
+def test_corrections_from_the_page_go_into_the_model_and_can_still_be_undone(scene, site, tmp_path):
+    assert run_json("adapt", *site, "--out", tmp_path / "plain")["kept_base"]
+    monitor = Monitor(site[2])
+    correction = monitor.correct(scene.frame(), "2", "occupied")
+    run("adapt", *site, "--out", tmp_path / "run")
+    elsewhere = site[0], "--lot", scene.lot
+    assert states_of(elsewhere, tmp_path / "run", 2) == ["occupied"] * 3
+    monitor.corrections.undo(correction)
+    assert states_of(site, tmp_path / "run", 2) == ["empty"] * 3
+
+
+def test_a_released_run_can_be_adapted(site):
+    _, out = adapted(site, "run", [["a.jpg", "1", "empty"]], "--model", STORED / "v1/run")
+    assert states_of(site, out, 1)[0] == "empty"
+    assert Classifier.load(out).card == Classifier.load(STORED / "v1/run").card
+    assert (out / "model.keras").read_bytes() == (STORED / "v1/run/model.keras").read_bytes()
+
+
+def test_labels_that_teach_nothing_are_refused(site, tmp_path):
+    write_image(site[0] / "black.jpg", np.zeros((540, 960, 3), np.uint8))
+    options = "--labels", tmp_path / "l.csv", "--out", tmp_path / "run"
+    for row, cause in [(["a.jpg", 1, "?"], "no row has a state"), (["black.jpg", 1, 0], "seen")]:
+        write_table(tmp_path / "l.csv", ["frame", "space", "state"], [row])
+        assert cause in refused("adapt", *site, *options)
+    assert not (tmp_path / "run").exists()
+
+
+def test_suggestions_are_spread_out_and_keep_what_people_wrote(site, tmp_path):
     path = tmp_path / "l.csv"
-    run("suggest", *site, "--count", 4, "--out", path)
+    run("suggest", *site, "--count", 12, "--out", path)
     keys = [list(row.values())[:2] for row in rows_of(path)]
+    assert len(Counter(space for _, space in keys)) == 12 and len({f for f, _ in keys}) == 3
     written = [[*keys[0], "?", ""], [*keys[1], "", "a van"], [*keys[2], "Empty", "=sure"]]
     write_table(path, ["frame", "space", "state", "note"], [*written, keys[3]])
     before = rows_of(path)
     run("suggest", *site, "--count", 2, "--out", path)
     assert rows_of(path)[:3] == before[:3] and len(rows_of(path)) == 5
+    sheet = (tmp_path / "l.csv.html").read_text()
+    assert sheet.count("<img") == 2 and "row 5:" in sheet and "row 6:" in sheet
 
 
-def test_adapting_helps_the_new_camera_and_keeps_the_old(site, trained, records, tmp_path):
-    labels = labelled(site, tmp_path / "l.csv", 60)
-    result = run_json("adapt", *site, "--labels", labels, "--out", tmp_path / "run")
-    assert not result["kept_base"] and result["after"]["accuracy"] > result["before"]["accuracy"]
-    before, after = (
-        run_json("pklot evaluate", m, records)["cameras"] for m in (trained, tmp_path / "run")
+def test_a_sure_answer_that_looks_unusual_is_suggested(scene, site):
+    write_image(site[0] / "d.jpg", scene.frame(scene.occupied | (np.arange(30) == 13)))
+    card = Classifier.load().card
+    sure_of_empty = np.eye(len(card.outputs))[0] * 0.97 + 0.01
+    blind_to_cars = Classifier(lambda crops: np.tile(sure_of_empty, (len(crops), 1)), card)
+    lot = Lot.load(site[2])
+    free = tuple(
+        space for space, taken in zip(lot.spaces, scene.occupied, strict=True) if not taken
     )
-    assert after[B]["accuracy"] > before[B]["accuracy"]
-    assert after[A]["accuracy"] >= before[A]["accuracy"] - 0.005
-
-
-def test_wrong_labels_leave_the_base_model(site, trained, tmp_path):
-    labels = labelled(site, tmp_path / "l.csv", 60, flip=True)
-    assert (
-        "Kept the base model"
-        in run("adapt", *site, "--labels", labels, "--out", tmp_path / "run").stdout
+    picks, _ = suggest(
+        Monitor(replace(lot, spaces=free), blind_to_cars), find_frames(site[0]), 1, {}
     )
-    assert (tmp_path / "run/model.tflite").read_bytes() == (trained / "model.tflite").read_bytes()
+    assert picks == [("d.jpg", "14")]
 
 
-def test_adapting_the_bundled_model_without_labels(site, records, tmp_path):
-    result = run_json("adapt", *site[:3], "--out", tmp_path / "run")
-    assert (result["labels"], result["before"], result["kept_base"]) == (0, None, False)
-    assert run_json("pklot evaluate", tmp_path / "run", records)["cameras"][B]["accuracy"] > 0.95
-
-
-def test_labels_of_one_class_are_refused(site, tmp_path):
-    labels = labelled(site, tmp_path / "l.csv", 10)
-    labels.write_text(labels.read_text().replace("occupied", "empty"))
-    assert "10 empty and 0 occupied" in refused(
-        "adapt", *site, "--labels", labels, "--out", tmp_path / "r"
-    )
-
-
-def test_a_label_spreads_to_look_alikes_in_its_own_space_only():
-    looks, spaces = np.tile([1.0, 0], (6, 1)), np.array([0, 0, 0, 1, 1, 1])
-    one = np.array([0])
-    rows, labels = pseudo_labels(spaces, looks, np.full(6, 0.55), one, one * 0, leave_out=one)
-    assert (rows.tolist(), labels.tolist()) == ([1, 2], [0, 0])
-
-
-def test_frames_of_a_nearly_full_car_park_change_the_model_little(scene, trained, tmp_path):
-    def change(name, empty):
-        rng = np.random.default_rng(0)
-        for seed in range(6):
-            occupied = rng.permutation(30) >= empty
-            write_image(tmp_path / name / f"{seed}.jpg", scene.frame(occupied, seed))
-        out = tmp_path / f"{name}-run"
-        result = run("adapt", tmp_path / name, "--lot", scene.lot, "--model", trained, "--out", out)
-        pairs = zip(load_keras(out).get_weights(), load_keras(trained).get_weights(), strict=True)
-        return sum(np.abs(new - old).sum() for new, old in pairs), result.stderr
-
-    (even, quiet), (lopsided, warning) = change("even", 15), change("full", 1)
-    assert 0 < lopsided < 0.4 * even
-    assert "both full and empty" in warning and "both full and empty" not in quiet
+def test_stored_corrections_and_views_still_open(scene):
+    memory = STORED / "memory-v1"
+    monitor = Monitor(scene.lot, memory=memory)
+    (correction,) = monitor.corrections.current()
+    assert (correction.space, correction.state) == ("2", "occupied")
+    assert monitor.read(scene.frame()).states[1] == "occupied"
+    assert [each.id for each in carried_by(memory / "model.tflite")] == [correction.id]
+    assert Monitor(scene.lot, memory / "model.tflite").read(scene.frame()).states[1] == "occupied"
+    (view,) = load_views(memory / "views.npz", "stored")
+    assert view.grey.shape == (18, 32) and view.from_reference[0, 2] == 5

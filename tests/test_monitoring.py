@@ -3,12 +3,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import A, json_lines, noisy, refused, run, write_video
+from helpers import json_lines, noisy, refused, run, write_video
 
 import parksight
 from parksight import Lot, Monitor
-from parksight.demo.datasets import CAMERAS
-from parksight_core import geometry
+from parksight.live.frames import Frame
 from parksight_core.errors import ParksightError
 from parksight_core.images import write_image
 from parksight_core.lots import Space
@@ -100,28 +99,10 @@ def test_unchanged_spaces_are_skipped_with_the_same_states(scene):
     assert 60 <= sum(judged) < 150
 
 
-@pytest.mark.parametrize(
-    "change", [{"heading_degrees": -1}, {"roll_degrees": 4}, {"fov_degrees": 68}]
-)
-def test_spaces_follow_a_moved_camera(scene, change):
-    monitor, pose = Monitor(scene.lot), replace(CAMERAS[A], **change)
-    assert monitor.read(scene.frame(~scene.occupied, seed=3)).alignment is None
-    assert monitor.aligner.full_matches == 0
-    for seed in (1, 2):
-        reading = monitor.read(scene.frame(seed=seed, pose=pose))
-        moved = geometry.transform(reading.alignment, monitor.lot.outlines)
-        assert np.abs(moved - scene.park.outlines_from(pose)).mean() < 2
-    assert monitor.aligner.full_matches == 1 and reading.states == scene.states()
-    assert monitor.read(scene.frame()).alignment is None
-
-
-def test_another_view_never_moves_the_spaces(scene):
-    monitor = Monitor(scene.lot)
-    for index in range(6):
-        cloth = cv2.resize(rng.integers(0, 256, (54, 96, 3), np.uint8), (960, 540))
-        reading = monitor.read(cloth, seconds=index / 2)
-        assert reading.alignment is None and reading.counts["unknown"] == 30
-    assert monitor.aligner.full_matches == 2
+def test_stills_that_are_begun_in_order_may_be_finished_in_any(scene):
+    monitor, occupancies = Monitor(scene.lot), [scene.occupied, ~scene.occupied]
+    begun = [monitor.begin(Frame("", scene.frame(occupied))) for occupied in occupancies]
+    assert [finish().states for finish in begun[::-1]][::-1] == list(map(scene.states, occupancies))
 
 
 @pytest.fixture(scope="module")

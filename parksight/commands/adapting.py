@@ -9,6 +9,7 @@ from parksight.commands import options
 from parksight.commands.options import COUNT, FILE, FOLDER, NEW_FILE
 from parksight.commands.printing import percent, print_json, print_table
 from parksight_core.console import log
+from parksight_core.errors import ParksightError
 
 frames_folder = click.argument("folder", metavar="FRAMES", type=FOLDER)
 
@@ -29,9 +30,8 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
     \b
     parksight suggest frames --lot north.json --count 100 --out labels.csv
     """
+    from parksight import surveying
     from parksight.live.monitor import Monitor
-    from parksight.surveying import suggestions
-    from pklot_tf.adapt.suggestions import write_sheet
     from pklot_tf.labels import find_frames, read_label_rows, write_labels
 
     monitor, frames = Monitor(**watching), find_frames(folder)
@@ -39,12 +39,12 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
         read_label_rows(out, frames, monitor.lot) if out.exists() and out.stat().st_size else {}
     )
     done = {key: cells for key, cells in earlier.items() if any(cells.values())}
-    seen, rows = suggestions(monitor, frames, count, done, seed)
-    if len(rows) < count:
-        log.warning("the frames hold only %d more crops", len(rows))
-    write_labels(out, done | {seen.key(row): {} for row in rows})
-    sheet = write_sheet(out, seen, rows, first_line=len(done) + 2)
-    click.echo(f"Fill in 'empty' or 'occupied' for {len(rows)} rows of {out}; {sheet} shows them.")
+    picks, _ = surveying.suggest(monitor, frames, count, done, seed=seed)
+    if len(picks) < count:
+        log.warning("the frames hold only %d more crops", len(picks))
+    write_labels(out, rows := done | {key: {} for key in picks})
+    sheet = surveying.write_sheet(out, surveying.samples_at(monitor, frames, picks), rows)
+    click.echo(f"Fill in 'empty' or 'occupied' for {len(picks)} rows of {out}; {sheet} shows them.")
 
 
 @click.command()
@@ -52,13 +52,15 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
 @options.lot_file
 @options.out_run
 @click.option(
-    "--labels", "labels_file", type=FILE, help="Labels file. Without it: the frames alone."
+    "--labels",
+    "labels_file",
+    type=FILE,
+    help="Labels file. Without it: only the corrections made on the page.",
 )
 @options.model
 @options.framing
 @options.seed
 @options.as_json
-@click.option("--progress-json", is_flag=True, hidden=True)
 def adapt(
     folder: Path,
     out: Path,
@@ -66,37 +68,46 @@ def adapt(
     labels_file: Path | None,
     seed: int,
     as_json: bool,
-    progress_json: bool,
     **watching: Any,
 ) -> None:
-    """Adapt a model to your camera. If it comes out worse, the base model is kept.
+    """Write a model that remembers your labels, each for its own space. One label is enough.
 
     \b
     parksight adapt frames --lot north.json --labels labels.csv --out runs/north
     """
-    from parksight.adapting import adapt_to_frames
+    from parksight import adapting
     from parksight.live.monitor import Monitor
+    from pklot_tf.labels import find_frames, labels_in, read_label_rows
 
-    def report(share: float) -> None:
-        if progress_json:
-            print_json({"progress": share})
-
-    monitor, model = Monitor(**watching), watching["model"]
-    result = adapt_to_frames(monitor, model, folder, labels_file, out, seed, overwrite, report)
+    monitor, frames = Monitor(**watching), find_frames(folder)
+    rows = read_label_rows(labels_file, frames, monitor.lot) if labels_file else {}
+    if labels_file and not labels_in(rows):
+        raise ParksightError(f"{labels_file}: no row has a state; fill some in")
+    result = adapting.adapt(monitor, frames, rows, out, seed, overwrite)
     if as_json:
         print_json(result)
-        return
-    if result["labels"]:
-        rows = [
-            [name, percent(result[key]["accuracy"]), percent(result[key]["balanced_accuracy"])]
-            for name, key in (("base", "before"), ("adapted", "after"))
-        ]
-        print_table(
-            ["model", "accuracy", "balanced"], rows, f"On {result['labels']} labels, each held out"
-        )
     else:
-        click.echo("With no labels, the gain cannot be measured.")
+        _print_result(result, out)
+
+
+def _print_result(result: dict[str, Any], out: Path) -> None:
     if result["kept_base"]:
         click.echo(f"Kept the base model in {out}: {result['reason']}.")
-    else:
-        click.echo(f"The adapted model is in {out}.")
+        return
+    if result["labels"] > 1:
+        rows = [
+            [name, percent(result[key]["accuracy"]), percent(result[key]["balanced_accuracy"])]
+            for name, key in (("before", "before"), ("adapted", "after"))
+        ]
+        title = f"On {result['labels']} labels, each held out"
+        print_table(["model", "accuracy", "balanced"], rows, title)
+    if result["contradicted"]:
+        log.warning(
+            "%d labels are outweighed by others that give the same look the other state",
+            result["contradicted"],
+        )
+    click.echo(
+        f"The adapted model is in {out}. Labels that put an answer right: "
+        f"{result['corrected']} of {result['labels']}. Corrections that it carries: "
+        f"{result['corrections']}."
+    )

@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 
 from parksight_core.arrays import Array
+from parksight_core.crops import CropRule
 
+APPEARANCE_RULE = CropRule("context", size=32, context=1.0)
 CELLS = 8
 APPEARANCE_LENGTH = CELLS * CELLS * 3
 _LEAST_CORRELATION = 0.8
@@ -19,8 +21,8 @@ def appearances_of(crops: Array) -> Array:
     return cells.reshape(len(crops), APPEARANCE_LENGTH)
 
 
-def _pattern(appearances: Array) -> Array:
-    """A unit vector that ignores exposure. Its last element makes any two flat crops alike."""
+def patterns_of(appearances: Array) -> Array:
+    """Unit vectors that ignore exposure. Their last element makes any two flat crops alike."""
     levels = appearances.astype(np.float32)
     mean = levels.mean(axis=-1, keepdims=True)
     flatness = _FLAT_CONTRAST * APPEARANCE_LENGTH**0.5 * (mean + 16)
@@ -30,7 +32,7 @@ def _pattern(appearances: Array) -> Array:
 
 def similarity(first: Array, second: Array) -> Array:
     """From -1 to 1, for one pair of appearances or for each row of two stacks."""
-    return (_pattern(first) * _pattern(second)).sum(axis=-1)
+    return (patterns_of(first) * patterns_of(second)).sum(axis=-1)
 
 
 def looks_the_same(first: Array, second: Array) -> Array:

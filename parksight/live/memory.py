@@ -2,6 +2,11 @@
 
 from pathlib import Path
 
+CORRECTIONS_FOLDER = "corrections"
+KEPT_FOLDER = "crops"
+ASKED_FOLDER = "asked"
+VIEWS_FILE = "views.npz"
+
 
 def memory_folder(lot_file: Path) -> Path:
     """Beside the lot and named after it, since several lots may share a folder."""

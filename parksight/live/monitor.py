@@ -1,49 +1,58 @@
 """From one decoded frame to every space's state."""
 
+import time
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-import cv2
 import numpy as np
 
 from parksight.live import FROZEN_AFTER_S
 from parksight.live.alignment import Aligner
 from parksight.live.appearance import appearances_of
+from parksight.live.frames import Frame
+from parksight.live.matching import KeypointMatcher
+from parksight.live.memory import CORRECTIONS_FOLDER, VIEWS_FILE, memory_folder
 from parksight.live.readings import UNKNOWN, Reading
-from parksight.live.recordings import Frame
-from parksight.live.visibility import Visibility, thumbnail, thumbnail_size
-from parksight_core import geometry
+from parksight.live.sampling import correction_of
+from parksight.live.spaces import PlacedSpaces
 from parksight_core.arrays import Array, Size, size_of
-from parksight_core.crops import Cropper
 from parksight_core.errors import ParksightError, reading
 from parksight_core.images import read_image
 from parksight_core.litert import BUNDLED
 from parksight_core.lots import Fit, Lot
+from pklot_tf.adapt.corrections import Corrections
+from pklot_tf.adapt.recall import Recall
+from pklot_tf.adapt.samples import Sample
 from pklot_tf.classifier import Classifier
 
-_SURE_WITHIN = 0.1  # of 0 or 1; for a space less sure, noise alone could change the state
-_CROPS_AT_ONCE = 100
 _FEWEST_FOR_FROZEN = 3
+_ANOTHER_VIEW = "the picture is not the lot's view: covered, or turned away"
 
 
-class _Layout:
-    """All that depends on where the spaces lie in the frame."""
+class _FreezeCheck:
+    """A live sensor never repeats itself. Only spaces count, not a clock in the corner."""
 
-    def __init__(self, monitor: "Monitor", lot_to_frame: Array, frame_wh: Size) -> None:
-        lot, rule = monitor.lot, monitor.classifier.rule
-        windows = rule.lot_windows(lot, lot_to_frame)
-        self.outlines = geometry.transform(lot_to_frame, lot.outlines)
-        self.visibility = Visibility(self.outlines, frame_wh)
-        self.crop = Cropper(windows, rule.size)
-        self.glance = Cropper(windows, 16)
-        self.probabilities = np.full(len(windows), 0.5)
-        self.judged_look = np.zeros((len(windows), 48), np.int16)
+    def __init__(self, after: float) -> None:
+        self._after, self._last = after, np.zeros(0, np.uint8)
+        self._same_since, self._same_frames = 0.0, 0
+        self.is_frozen = False
+
+    def add(self, previews: Array, seconds: float) -> None:
+        if seconds < self._same_since or not np.array_equal(previews, self._last):
+            self._last, self._same_since, self._same_frames = previews, seconds, 0
+        self._same_frames += 1
+        long_enough = 0 < self._after <= seconds - self._same_since
+        self.is_frozen = long_enough and self._same_frames >= _FEWEST_FOR_FROZEN
 
 
 class Monitor:
     """Reads frames from one camera. Use it from one thread at a time.
 
     With `follow`, and a reference picture in the lot, the spaces move when the camera has.
+    `memory` is the folder of the camera's corrections; a lot file's own is used otherwise.
+    With `learn`, the views that the camera learns in other lights are saved there too.
     """
 
     def __init__(
@@ -57,33 +66,26 @@ class Monitor:
         memory: Path | None = None,
         learn: bool = False,
     ) -> None:
-        self.lot = lot if isinstance(lot, Lot) else Lot.load(lot)
-        if not self.lot.spaces:
-            raise ParksightError(f"the lot {self.lot.name} has no spaces yet")
-        self.classifier = model if isinstance(model, Classifier) else Classifier.load(model)
-        self.classifier.rule.check(self.lot)
+        if not isinstance(lot, Lot):
+            lot, memory = Lot.load(lot), memory or memory_folder(Path(lot))
+        if not lot.spaces:
+            raise ParksightError(f"the lot {lot.name} has no spaces yet")
         if fit not in get_args(Fit):
             raise ParksightError(f"fit is {fit!r}, not one of {', '.join(get_args(Fit))}")
-        self._fit, self._frozen_after = fit, frozen_after
-        self._reference = self._read_reference() if follow else None
+        self.lot, self._fit, self._learn = lot, fit, learn
+        self.classifier = model if isinstance(model, Classifier) else Classifier.load(model)
+        self.classifier.rule.check(lot)
+        self.corrections = Corrections(self.classifier.file, memory and memory / CORRECTIONS_FOLDER)
+        self.aligner: Aligner | None = None
+        self._recall = Recall(self.classifier, lot.identities)
+        self._recalled: list[Sample] | None = None
+        self._revisions = np.zeros(len(lot.ids), int)
+        self._views_file = memory and memory / VIEWS_FILE
+        self._keypoints = _reference_matcher(lot) if follow else None
+        self._frames_repeat = _FreezeCheck(frozen_after)
+        self._keyframes_repeat = _FreezeCheck(frozen_after)
         self._size: Size | None = None
         self._alignment: Array | None = None
-        self._last_glance = np.zeros(0, np.uint8)
-        self._same_since, self._same_frames = 0.0, 0
-        self.aligner: Aligner | None = None
-
-    def _read_reference(self) -> Array | None:
-        if self.lot.reference is None:
-            return None
-        if not self.lot.reference.is_file():
-            raise ParksightError(
-                f"{self.lot.reference}: the lot's reference picture is missing; put it back, "
-                "or pass --no-follow"
-            )
-        reference = read_image(self.lot.reference)
-        with reading(self.lot.reference, "the lot's reference picture"):
-            self.lot.to_frame(size_of(reference))
-        return reference
 
     def read(
         self, image: Array | str | Path, name: str = "", seconds: float | None = None
@@ -93,96 +95,124 @@ class Monitor:
         For video, give each frame's `seconds`: unchanged spaces are then skipped, and a frozen
         picture is noticed.
         """
-        if not isinstance(image, np.ndarray):
-            image, name = read_image(Path(image)), name or str(image)
-        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-            got = f"{image.dtype} {image.shape}"
-            raise ParksightError(f"expected a uint8 array of (height, width, 3), got {got}")
-        with reading(name or "the frame", "a usable picture"):
-            self._prepare_for(size_of(image))
-        small_grey = thumbnail(image, self._thumbnail_size)
-        blind, problem = self._layout.visibility(small_grey)
-        if not problem and self.aligner:
-            verdict = self.aligner(image, small_grey, seconds)
-            if verdict.alignment is not self._alignment:
-                self._move_to(verdict.alignment, size_of(image))
-                blind, problem = self._layout.visibility(small_grey)
-            if not verdict.recognised:
-                problem = "the picture is not the lot's view: covered, or turned away"
-        if problem:
-            return self.unknown(name, problem)
-        layout, stale = self._layout, ~blind
-        if seconds is not None:
-            glance = layout.glance(image)
-            if self._is_frozen(glance, seconds):
-                return self.unknown(name, "the picture is frozen")
-            stale &= self._needs_judging(glance)
-        for start in range(0, len(stale), _CROPS_AT_ONCE):
-            part = slice(start, start + _CROPS_AT_ONCE)
-            if stale[part].any():
-                # A slice spares copying the sampling maps.
-                which = part if stale[part].all() else start + np.flatnonzero(stale[part])
-                layout.probabilities[which] = self.classifier(layout.crop(image, which))
-        layout.probabilities[blind] = 0.5
-        probabilities = layout.probabilities.copy()
-        if seconds is None:
-            layout.probabilities[:] = 0.5  # a still tells nothing about a video's next frame
-        codes = np.where(blind, UNKNOWN, probabilities >= 0.5)
-        appearances = appearances_of(layout.glance(image))
-        return Reading(
-            name,
-            self.lot.ids,
-            codes,
-            probabilities,
-            layout.outlines,
-            self._alignment,
-            "",
-            appearances,
-        )
+        return self._begin(*_as_picture(image, name), seconds, None)()
 
     def read_frame(self, frame: Frame) -> Reading:
+        return self.begin(frame)()
+
+    def begin(self, frame: Frame) -> Callable[[], Reading]:
+        """Do the part of `read_frame` that needs frames in order, and give the rest as a function.
+
+        Several such functions may run at once, in any threads.
+        """
         if frame.image is None:
-            return self.unknown(frame.name, frame.problem)
-        return self.read(frame.image, frame.name, frame.seconds)
+            lost = self.unknown(frame.name, frame.problem)
+            return lambda: lost
+        return self._begin(*_as_picture(frame.image, frame.name), frame.seconds, frame.keyframe)
+
+    def _begin(
+        self, image: Array, name: str, seconds: float | None, keyframe: Array | None
+    ) -> Callable[[], Reading]:
+        with reading(name or "the frame", "a usable picture"):
+            self._prepare_for(size_of(image))
+        is_the_view = self._follow_camera(image, seconds)
+        self._take_up_corrections()
+        spaces, revisions, unread = self._spaces, self._revisions, self.unknown(name, "")
+
+        def conclude(appearances: Array, occupied: Array, unseen: Array) -> Reading:
+            blind, problem = spaces.visibility(image, unseen)
+            if problem or not is_the_view:
+                return replace(unread, problem=problem or _ANOTHER_VIEW, is_lost=False)
+            codes = np.where(blind, UNKNOWN, occupied >= 0.5)
+            seen = codes, np.where(blind, 0.5, occupied), spaces.outlines, unread.alignment
+            return Reading(name, self.lot.ids, *seen, appearances=appearances, revisions=revisions)
+
+        if seconds is None:
+            return lambda: conclude(
+                appearances_of(spaces.preview(image)), *spaces.judge(image, self._recall)
+            )
+        appearances = appearances_of(previews := spaces.preview(image))
+        result = conclude(appearances, *spaces.judge_changed(image, self._recall, appearances))
+        self._frames_repeat.add(previews, seconds)
+        if keyframe is not None:  # of a frozen picture in H.264, only keyframes repeat exactly
+            same = keyframe is image
+            self._keyframes_repeat.add(previews if same else spaces.preview(keyframe), seconds)
+        is_frozen = self._frames_repeat.is_frozen or self._keyframes_repeat.is_frozen
+        if is_frozen and not result.problem:
+            result = replace(unread, problem="the picture is frozen")
+        return lambda: result
+
+    def correct(self, image: Array | str | Path, space: str, state: str) -> str:
+        """Say what a space truly is in a picture. Gives the id that `corrections.undo` takes."""
+        image, name = _as_picture(image, "")
+        correction = correction_of(
+            self.lot, image, self.read(image, name), space, state, time.time()
+        )
+        self.corrections.add(correction)
+        return correction.id
 
     def crops(self, image: Array) -> Array:
         """What the model saw of the picture last read."""
-        return self._layout.crop(image)
+        return self._spaces.crop(image)
 
     def unknown(self, name: str, problem: str) -> Reading:
         count = len(self.lot.ids)
-        outlines = self._layout.outlines if self._size else self.lot.outlines
+        outlines = self._spaces.outlines if self._size else self.lot.outlines
         codes, probabilities = np.full(count, UNKNOWN), np.full(count, 0.5)
-        return Reading(name, self.lot.ids, codes, probabilities, outlines, self._alignment, problem)
+        placement = outlines, self._alignment
+        return Reading(name, self.lot.ids, codes, probabilities, *placement, problem, is_lost=True)
+
+    def _take_up_corrections(self) -> None:
+        if (corrections := self.corrections.current()) is not self._recalled:
+            revised = self._recall.update(corrections)
+            self._spaces.forget(revised)
+            self._revisions = self._revisions + np.isin(np.arange(len(self.lot.ids)), revised)
+            self._recalled = corrections
+
+    def _follow_camera(self, image: Array, seconds: float | None) -> bool:
+        """Whether the picture shows the lot."""
+        if self.aligner is None:
+            return True
+        verdict = self.aligner(image, seconds)
+        if verdict.alignment is not self._alignment:
+            self._place_spaces(verdict.alignment, size_of(image))
+        return verdict.recognised
 
     def _prepare_for(self, frame_wh: Size) -> None:
         if frame_wh != self._size:
             self._unmoved = self.lot.to_frame(frame_wh, self._fit)
-            self._thumbnail_size = thumbnail_size(frame_wh)
-            if self._reference is not None:
-                self.aligner = Aligner(self.lot, self._reference, self._unmoved, frame_wh)
-            self._move_to(None, frame_wh)
+            if self._keypoints:
+                framing = self._unmoved, frame_wh
+                self.aligner = Aligner(
+                    self.lot, self._keypoints, *framing, self._views_file, self._learn
+                )
+            self._place_spaces(None, frame_wh)
             self._size = frame_wh
 
-    def _move_to(self, alignment: Array | None, frame_wh: Size) -> None:
+    def _place_spaces(self, alignment: Array | None, frame_wh: Size) -> None:
         self._alignment = alignment
-        self._layout = _Layout(self, self._unmoved if alignment is None else alignment, frame_wh)
+        to_frame = self._unmoved if alignment is None else alignment
+        self._spaces = PlacedSpaces(self.lot, self.classifier, to_frame, frame_wh)
 
-    def _is_frozen(self, glance: Array, seconds: float) -> bool:
-        """A live sensor never repeats itself. Only spaces count, not a clock in the corner."""
-        if seconds < self._same_since or not np.array_equal(glance, self._last_glance):
-            self._last_glance, self._same_since, self._same_frames = glance, seconds, 0
-        self._same_frames += 1
-        long_enough = 0 < self._frozen_after <= seconds - self._same_since
-        return long_enough and self._same_frames >= _FEWEST_FOR_FROZEN
 
-    def _needs_judging(self, glance: Array) -> Array:
-        """Compares with each space's look when last judged, so that slow drift adds up too."""
-        layout, count = self._layout, len(glance)
-        cells = cv2.resize(glance.reshape(-1, 16, 3), (4, 4 * count), interpolation=cv2.INTER_AREA)
-        look = cells.reshape(count, -1).astype(np.int16)
-        change = np.abs(look - layout.judged_look).max(axis=1)
-        unsure = np.abs(layout.probabilities - 0.5) < 0.5 - _SURE_WITHIN
-        stale = unsure | (change > 3 + look.mean(axis=1) / 24)
-        layout.judged_look[stale] = look[stale]
-        return stale
+def _as_picture(image: Array | str | Path, name: str) -> tuple[Array, str]:
+    if not isinstance(image, np.ndarray):
+        return read_image(Path(image)), name or str(image)
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        got = f"{image.dtype} {image.shape}"
+        raise ParksightError(f"expected a uint8 array of (height, width, 3), got {got}")
+    return image, name
+
+
+def _reference_matcher(lot: Lot) -> KeypointMatcher | None:
+    if lot.reference is None:
+        return None
+    if not lot.reference.is_file():
+        raise ParksightError(
+            f"{lot.reference}: the lot's reference picture is missing",
+            on_command_line="put it back, or pass --no-follow",
+        )
+    reference = read_image(lot.reference)
+    with reading(lot.reference, "the lot's reference picture"):
+        lot.to_frame(size_of(reference))
+    return KeypointMatcher(reference)

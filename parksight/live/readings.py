@@ -26,7 +26,9 @@ class SpaceState:
 class Reading:
     """`outlines` are in the frame's pixels. `alignment` is set when the camera has moved.
 
-    `appearances` has a row for each space, unless the whole picture has a `problem`.
+    `appearances` has a row for each space, and `revisions` counts the changes to each space's
+    corrections, unless the whole picture has a `problem`. With `is_lost`, that problem is more
+    than one bad picture: none came, or none that is new.
     """
 
     frame: str
@@ -37,6 +39,8 @@ class Reading:
     alignment: Array | None = None
     problem: str = ""
     appearances: Array | None = None
+    revisions: Array | None = None
+    is_lost: bool = False
 
     @property
     def states(self) -> list[State]:

@@ -92,6 +92,7 @@ class Ledger:
                 camera.name: replace(
                     self.state.cameras.get(camera.name) or CameraState(camera.name, camera.folder),
                     folder=camera.folder,
+                    lot_file=camera.lot,
                     is_recording=camera.is_recording,
                 )
                 for camera in settings.cameras

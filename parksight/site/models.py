@@ -7,6 +7,7 @@ from parksight.site.settings import CameraSettings
 from parksight_core.files import file_stamps
 from parksight_core.litert import BUNDLED
 from parksight_core.runs import LITERT_FILE, is_finished
+from pklot_tf.adapt.networks import camera_model
 from pklot_tf.classifier import Classifier
 
 
@@ -31,5 +32,6 @@ class Models:
         stamps = [] if model == BUNDLED else file_stamps(model_files(camera))
         with self._lock:
             if model not in self._loaded or self._loaded[model][0] != stamps:
-                self._loaded[model] = stamps, Classifier.load(model)
+                classifier = Classifier.load(model) if model != str(own) else camera_model(own)
+                self._loaded[model] = stamps, classifier
             return self._loaded[model][1]

@@ -1,5 +1,6 @@
 """Which outputs a site has."""
 
+from parksight.outputs.crop_store import CropStore
 from parksight.outputs.dispatcher import OutputSetup
 from parksight.outputs.history.output import History
 from parksight.outputs.mqtt import Mqtt
@@ -22,4 +23,4 @@ def standard_outputs(settings: SiteSettings) -> dict[str, OutputSetup]:
 
 def page_outputs() -> dict[str, OutputSetup]:
     """Work on the cameras' frames that only the page makes use of."""
-    return {"offers": OutputSetup(Offers, ())}
+    return {"offers": OutputSetup(Offers, ()), "crops": OutputSetup(CropStore)}

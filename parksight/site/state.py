@@ -94,6 +94,7 @@ class CameraState:
     update: Update | None = None
     is_recording: bool = False
     watched_since: datetime | None = None
+    lot_file: Path | None = None
 
     @property
     def counts(self) -> Counts:

@@ -1,86 +1,73 @@
-"""Runs `parksight adapt` in a subprocess, which keeps TensorFlow out of the server."""
+"""Adapts a camera's model in the background, and remembers how the last try ended."""
 
-import json
-import subprocess
-import sys
-import tempfile
 import threading
 from pathlib import Path
 from typing import Any
 
-from parksight.web.workspace import Conflict, Workspace
-from parksight_core.litert import BUNDLED
-from parksight_core.runs import finished_run
-from pklot_tf.labels import check_both_states, labels_in, write_labels
+from parksight.adapting import adapt
+from parksight.site.faults import described
+from parksight.web.session import Session
+from parksight.web.teaching import Teaching
+from parksight.web.workspace import Conflict
+from parksight_core.files import read_text, write_bytes
+from parksight_core.lots import Lot
+from parksight_core.runs import finished_run, is_finished
+from pklot_tf.labels import LabelRows
+
+_FAILURE_FILE = "adapt-failure.txt"
+_INTERRUPTED = "The last adaptation was interrupted, and the model is as it was."
 
 
 class AdaptJob:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._process: subprocess.Popen[str] | None = None
+    """The failure is written before the work starts, so that even a kill leaves the truth."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._teaching = session, session.part(Teaching)
+        self._failure_file = self._teaching.memory / _FAILURE_FILE
         self._running = threading.Lock()
         self._progress, self._failure = 0.0, ""
 
     def status(self) -> dict[str, Any]:
+        folder, named = self._session.workspace.model_folder, self._session.settings.model
         if self._running.locked():
             return {"state": "running", "progress": self._progress}
-        if self._failure:
-            return {"state": "failed", "detail": self._failure}
-        if self._workspace.model() == BUNDLED:
+        if self._failure_file.exists():
+            return {"state": "failed", "detail": self._failure or read_text(self._failure_file)}
+        if not is_finished(folder):
             return {"state": "idle"}
-        return {"state": "done", "result": finished_run(self._workspace.model_folder)["metrics"]}
+        in_use = not named or Path(named).resolve().is_relative_to(folder)
+        return {"state": "done", "result": finished_run(folder)["metrics"], "in_use": in_use}
 
     def start(self) -> None:
-        workspace = self._workspace
-        lot, frames = workspace.marked_lot(), workspace.frames()
-        rows = {
-            (frame, space): cells
-            for (frame, space), cells in workspace.label_rows().items()
-            if frame in frames and space in lot.ids
-        }
-        if labels := labels_in(rows):
-            check_both_states(labels.values(), workspace.labels_file.name)
+        workspace = self._session.workspace
+        with workspace.writing:
+            lot, rows = workspace.marked_lot(), workspace.label_rows()
         if not self._running.acquire(blocking=False):
             raise Conflict("adaptation is already running")
-        self._progress, self._failure = 0.0, ""
+        try:
+            write_bytes(self._failure_file, _INTERRUPTED.encode())
+            self._progress, self._failure = 0.0, ""
+            threading.Thread(target=self._run, args=(lot, rows), daemon=True).start()
+        except BaseException:
+            self._running.release()
+            raise
 
-        def run() -> None:
-            try:
-                # Copies, so that the page can go on editing meanwhile.
-                with tempfile.TemporaryDirectory() as scratch:
-                    lot.save(lot_file := Path(scratch, "lot.json"))
-                    write_labels(labels_file := Path(scratch, "labels.csv"), rows)
-                    self._adapt("--lot", lot_file, *(["--labels", labels_file] if labels else []))
-            except Exception as error:
-                self._failure = str(error)
-            finally:
-                self._running.release()
+    def _run(self, lot: Lot, rows: LabelRows) -> None:
+        session, workspace = self._session, self._session.workspace
+        frames = workspace.frames()
+        # Rows of a removed frame or space stay in the file, in case it comes back.
+        rows = {key: cells for key, cells in rows.items() if key[0] in frames and key[1] in lot.ids}
+        try:
+            self._teaching.confirm_answers()
+            with session.monitor(lot) as monitor:
+                out = workspace.model_folder
+                adapt(monitor, frames, rows, out, overwrite=True, report=self._advance)
+            self._failure_file.unlink(missing_ok=True)
+            session.refresh()
+        except Exception as error:
+            self._failure = described(error)
+        finally:
+            self._running.release()
 
-        threading.Thread(target=run, daemon=True).start()
-
-    def _adapt(self, *arguments: object) -> None:
-        workspace = self._workspace
-        command: list[object] = [
-            sys.executable,
-            "-m",
-            "parksight",
-            "--quiet",
-            "adapt",
-            workspace.frames_folder,
-        ]
-        command += [*arguments, "--out", workspace.model_folder, "--overwrite", "--progress-json"]
-        last_line = ""
-        with subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        ) as self._process:
-            for line in self._process.stdout or ():
-                if line.startswith('{"progress"'):
-                    self._progress = json.loads(line)["progress"]
-                else:
-                    last_line = line.strip().removeprefix("Error: ")
-        if self._process.returncode:
-            self._failure = last_line or "adaptation was stopped"
-
-    def cancel(self) -> None:
-        if self._process:
-            self._process.terminate()
+    def _advance(self, share: float) -> None:
+        self._progress = share

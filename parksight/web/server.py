@@ -21,6 +21,7 @@ from parksight.site.site_file import SiteFile
 from parksight.web.guard import Guard, is_loopback, refusal
 from parksight.web.routes import (
     cameras,
+    corrections,
     finder,
     frames,
     history,
@@ -49,6 +50,7 @@ ROUTERS = (
     match,
     finder,
     labels,
+    corrections,
     states,
     history,
     limits,

@@ -17,7 +17,6 @@ from parksight.site.settings import CameraSettings
 from parksight.site.site_file import SiteFile
 from parksight.site.supervisor import Supervisor
 from parksight.site.worker import all_unknown
-from parksight.web.adapt_job import AdaptJob
 from parksight.web.workspace import Workspace
 from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError
@@ -37,7 +36,6 @@ class Session:
         self.name = camera.name
         self.workspace = Workspace(camera.folder, camera.lot)
         self._supervisor, self._file = supervisor, file
-        self.adaptation = AdaptJob(self.workspace)
         self._results: dict[str, tuple[object, Any]] = {}
         self._parts: dict[object, Any] = {}
         self._making_part = threading.RLock()
@@ -128,7 +126,6 @@ class Session:
         return self.cached("still", (stamps, id(self.classifier()), self.settings), read)
 
     def close(self) -> None:
-        self.adaptation.cancel()
         for part in self._parts.values():
             if hasattr(part, "close"):
                 part.close()

@@ -1,48 +1,152 @@
-// Step 4: the live picture and its counts.
+// Step 4: the live picture and its counts. A tap on a wrong space corrects it.
 
-import { byId, element, loadPicture, showCounts } from "./page.js";
+import { CorrectionsPanel } from "./corrections.js";
+import { ask, byId, element, loadPicture, sentence, showCounts, showError, showNotice, tableRow } from "./page.js";
+import { fetchFresh, poll } from "./polling.js";
 import { call } from "./server.js";
-import { drawSpaces } from "./shapes.js";
+import { centre, contains, drawHandle, drawOutlines, drawSpaces } from "./shapes.js";
 import { Viewport } from "./viewport.js";
 
-const PAUSE_MS = 1000;
+const MOST_STAYS = 8;
+const DOUBLE_TAP_MS = 600;
+const OVERSTAY_COLOUR = "#d55e00";
 
 let spaces = [];
-let shownTime = null;
-const view = new Viewport(byId("watch-canvas"), { paint: (context) => drawSpaces(context, view, spaces) });
+let shownPicture = null;
+let lastCorrectedAt = 0;
+let isCorrecting = false;
+let isPolling = false;
 
-function show(caption, isTrouble) {
-  const empty = spaces.filter((space) => space.state === "empty");
-  showCounts(byId("watch-counts"), spaces.map((space) => space.state));
-  byId("empty-spaces").replaceChildren(...empty.map((space) => element("span", {}, space.id)));
-  byId("watch-hint").textContent = caption;
-  byId("watch-hint").classList.toggle("trouble", isTrouble);
+const canvas = element("canvas", { id: "watch-canvas", ariaLabel: "The live picture" });
+const hint = element("p", { id: "watch-hint", className: "hint", role: "status" });
+const counts = element("div", { id: "watch-counts", className: "counts" });
+const emptySpaces = element("div", { id: "empty-spaces", className: "chips" });
+const overstays = element("tbody", { id: "overstays" });
+const stays = element("tbody", { id: "stays" });
+const corrections = new CorrectionsPanel(refresh);
+const view = new Viewport(canvas, { paint, click: (point) => correct(spaceAt(point)).catch(showError), hover });
+
+const section = (title, ...content) => element("section", {}, element("h2", {}, title), ...content);
+const table = (body, ...titles) =>
+  element("table", {}, element("thead", {}, element("tr", {}, ...titles.map((title) => element("th", {}, title)))), body);
+const link = (href, text) => element("a", { href }, text);
+const overstaySection = section("Overstays", table(overstays, "Space", "Here for", "Limit"));
+const staySection = section("Longest stays", table(stays, "Space", "Since", "Here for"));
+const fit = element("button", { id: "watch-fit", onclick: () => view.fit() }, "Fit");
+
+document.head.append(element("link", { rel: "stylesheet", href: "watch.css" }));
+byId("step-watch").replaceChildren(
+  element("section", { className: "work" }, element("div", { className: "stage" }, canvas, fit), hint),
+  element(
+    "aside", {},
+    section("Now", counts), overstaySection, section("Empty spaces", emptySpaces), staySection, corrections.element,
+    element("section", {}, element("p", { className: "note" }, "As JSON: ", link("api/states", "/api/states"), " (", link("openapi.json", "schema"), ")")),
+  ),
+);
+overstaySection.hidden = staySection.hidden = true;
+
+function paint(context) {
+  drawSpaces(context, view, spaces);
+  for (const { outline } of spaces.filter((space) => space.limit !== undefined)) {
+    drawOutlines(context, view, [outline], "selected");
+    drawHandle(context, view, outline[0], { colour: OVERSTAY_COLOUR, text: "Overstay" });
+  }
+}
+
+/** Where outlines overlap, the space whose middle is nearest. */
+function spaceAt(point) {
+  const distance = ({ outline }) => Math.hypot(...centre(outline).map((value, axis) => value - point[axis]));
+  return spaces.filter(({ outline }) => contains(outline, point)).toSorted((a, b) => distance(a) - distance(b))[0];
+}
+
+function duration(minutes) {
+  const whole = Math.max(Math.floor(minutes), 0);
+  if (whole < 60) return `${whole} min`;
+  return whole < 2880 ? `${Math.floor(whole / 60)} h ${whole % 60} min` : `${Math.floor(whole / 1440)} days`;
+}
+
+/** The site's own clock time, as the server wrote it, with the date once it is long ago. */
+const clockTime = ({ since, minutes }) => (minutes < 720 ? since.slice(11, 16) : `${since.slice(5, 10)} ${since.slice(11, 16)}`);
+
+function hover(point) {
+  const space = spaceAt(point);
+  const since = space?.since ? ` since ${clockTime(space)}` : "";
+  canvas.title = space ? `Space ${space.id}: ${space.state}${since}` : "";
+  canvas.classList.toggle("over-space", Boolean(space));
+}
+
+async function correct(space) {
+  if (!space || !shownPicture || isCorrecting || Date.now() - lastCorrectedAt < DOUBLE_TAP_MS) return;
+  isCorrecting = true;
+  try {
+    const opposite = { empty: "occupied", occupied: "empty" }[space.state];
+    const state = opposite ?? (await ask(`What is space ${space.id}?`, [], { occupied: "Occupied", empty: "Empty" }));
+    if (!state) return;
+    const { id } = await call("POST", "corrections", { space: space.id, state }, null, AbortSignal.timeout(10000));
+    lastCorrectedAt = Date.now();
+    showNotice(`Space ${space.id} is ${state} while it looks like this.`, () => corrections.undo(id).catch(showError));
+    await refresh();
+  } finally {
+    isCorrecting = false;
+  }
+}
+
+function draw(caption, isTrouble) {
+  const longestFirst = spaces.filter((space) => space.state === "occupied" && space.since).toSorted((a, b) => b.minutes - a.minutes);
+  const overstaying = longestFirst.filter((space) => space.limit !== undefined);
+  showCounts(counts, spaces.map((space) => space.state));
+  emptySpaces.replaceChildren(...spaces.filter((space) => space.state === "empty").map((space) => element("span", {}, space.id)));
+  overstays.replaceChildren(...overstaying.map((space) => tableRow(space.id, duration(space.minutes), space.limit ? duration(space.limit) : "No parking")));
+  stays.replaceChildren(...longestFirst.slice(0, MOST_STAYS).map((space) => tableRow(space.id, clockTime(space), duration(space.minutes))));
+  overstaySection.hidden = !overstaying.length;
+  staySection.hidden = !longestFirst.length;
+  hint.textContent = caption;
+  hint.classList.toggle("trouble", isTrouble);
+  canvas.classList.toggle("old", !shownPicture);
   view.redraw();
 }
 
-async function update() {
-  try {
-    const now = await call("GET", "view");
-    if (now.size && now.time !== shownTime) view.show(await loadPicture("live"), now.size);
-    shownTime = now.time;
-    spaces = now.spaces.map((space, index) => ({ ...space, outline: now.outlines[index] }));
-    const origin = now.live ? `Live at ${new Date(now.time).toLocaleTimeString()}.` : `Not live: this is the last frame, ${now.frame}. Give a camera's address under Mark.`;
-    show(now.problem ?? origin + (now.alignment ? " The camera has moved, and the spaces with it." : ""), Boolean(now.problem));
-  } catch (error) {
-    // Old states must not pass for present ones.
-    spaces = spaces.map((space) => ({ ...space, state: "unknown" }));
-    show(error.message, true);
-  }
+function describe(now) {
+  if (now.problem) return sentence(now.problem);
+  const origin = now.live
+    ? `Live at ${new Date(now.time).toLocaleTimeString()}.`
+    : `Not live: this is the last frame, ${now.frame}. Give a camera's address under Mark.`;
+  const moved = now.alignment ? " The camera has moved, and the spaces with it." : "";
+  return `${origin}${moved} Tap a wrong space to correct it.`;
 }
 
-let running = false;
+async function show(now, isCurrent) {
+  const name = now.size && `${now.time} ${now.frame}`;
+  const picture = name && name !== shownPicture ? await loadPicture("live") : null;
+  if (!isCurrent()) return;
+  if (picture) view.show(picture, now.size);
+  shownPicture = name;
+  // Maps, since a space may be called "constructor".
+  const [starts, limits] = [now.since, now.overstays].map((byName) => new Map(Object.entries(byName)));
+  spaces = now.spaces.map((space, index) => {
+    const since = starts.get(space.id);
+    const minutes = (Date.parse(now.time) - Date.parse(since)) / 60000;
+    return { ...space, outline: now.outlines[index], since, minutes, limit: limits.get(space.id) };
+  });
+  draw(describe(now), Boolean(now.problem));
+  corrections.follow(now.corrections).catch(showError);
+}
 
-export async function enter() {
-  if (running) return;
-  running = true;
-  while (!byId("step-watch").hidden) {
-    if (!document.hidden) await update();
-    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
-  }
-  running = false;
+/** Old states must not pass for present ones. */
+function fail(error) {
+  shownPicture = null;
+  spaces = spaces.map(({ id, outline }) => ({ id, outline, state: "unknown" }));
+  draw(sentence(error.message), true);
+}
+
+async function refresh() {
+  const askedAt = Date.now();
+  await show(await fetchFresh("api/watch"), () => Date.now() - askedAt < 2000);
+}
+
+export function enter() {
+  if (isPolling) return;
+  isPolling = true;
+  fail(new Error("Waiting for the server."));
+  poll({ path: "watch", show, fail, active: () => !byId("step-watch").hidden }).finally(() => (isPolling = false));
 }
