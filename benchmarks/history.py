@@ -74,7 +74,7 @@ def generate(folder, spaces, history):
             rows = connection.execute(select(schema.changes.c.place, schema.changes.c.watch))
             place, watch = np.array([tuple(row) for row in rows]).T[:, :, None]
             hours = range(start // 3600, now // 3600 + 1)
-            counts = [{"hour": hour, "site": "generated", "count": 1} for hour in hours]
+            counts = [{"hour": hour, "owner": "generated", "count": 1} for hour in hours]
             upsert(connection, schema.revisions, counts)
         limit = np.where((place - 1) % SPACES_A_CAMERA < 5, 30, None)
         for day in range(DAYS):

@@ -18,6 +18,7 @@ from sqlalchemy import Engine, event, func, select, update
 from parksight.live.times import time_zone
 from parksight.outputs.history import output, schema
 from parksight.outputs.history.database import Database
+from parksight.outputs.history.journal import owner_of
 from parksight.outputs.history.upkeep import delete_older, summarise_past_days
 from parksight_core.errors import ParksightError
 
@@ -178,6 +179,25 @@ def test_a_renamed_or_deleted_space_keeps_its_past(location):
         figures(location, ("zone", "east"))
 
 
+def test_a_service_removes_only_its_own_cameras(location, monkeypatch):
+    def run_on(machine, *cameras, first):
+        monkeypatch.setattr("socket.gethostname", lambda: machine)
+        with Script(location, {camera: lot_of("1") for camera in cameras}) as script:
+            for camera in cameras:
+                script.play("..", camera=camera, first=first)
+
+    run_on("one", "north", "south", first=0)
+    run_on("two", "east", first=0)
+    run_on("one, rebuilt", "north", first=10)
+    names = [use["id"] for use in figures(location)["use"]]
+    assert names == ["north/1", "south/1 (until 2026-03-02)", "east/1"]
+
+
+def test_a_name_that_a_database_refuses_blocks_nothing(location):
+    played(location, ".A.", lots={"north": lot_of("a\0\udcffb")})
+    assert stays(location) == [("a??b", "08:05", "08:10", 5, None)]
+
+
 def test_a_bay_is_counted_once_and_outlives_either_camera(location):
     lots = {name: lot_of({"id": "1", "bay": "B1"}) for name in ("north", "south")}
     with Script(location, lots) as script:
@@ -216,7 +236,7 @@ def test_a_retention_deletes_only_its_own_sites_old_days(location):
         with Script(location, {camera: lot_of("1")}, name=name, timezone="UTC") as script:
             script.play(days, camera=camera, **frames)
     with Database(location) as database:
-        delete_older(database, script.ledger.state, 2, threading.Event())
+        delete_older(database, owner_of(script.ledger.state), UTC, 2, threading.Event())
     kept = [(stay["camera"], stay["minutes"]) for stay in table(location, "stays.csv")]
     assert kept == [("south", 120), ("south", 240), ("south", 60), ("north", 240), ("north", 60)]
     assert figures(location, ("space", "north/1"))["occupancy"] == round(3 / 23, 4)

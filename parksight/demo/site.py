@@ -19,8 +19,8 @@ from parksight_core.images import write_image
 from parksight_core.lots import Lot, Space
 
 _POSES = {
-    "west": CameraPose((960, 540), (105, 440), 21, 0, 46, 56),
-    "east": CameraPose((960, 540), (295, 440), 21, 0, 46, 56),
+    "west": CameraPose((960, 540), (115, 420), 22, 2, 42, 62),
+    "east": CameraPose((960, 540), (285, 420), 22, -2, 42, 62),
 }
 _SETTINGS = """\
 # Drawn by `parksight demo`. Each camera is one picture; a real one has an address as its source.

@@ -102,7 +102,11 @@ class Ledger:
                 self.state, name=settings.name, zone=settings.zone, cameras=cameras
             )
             self._limit_settings = settings.limits
-            self._announce(places=self._plan_again(), events=self._plan_limits())
+            places, events = self._plan_again(), self._plan_limits()
+            for name, camera in cameras.items():
+                if camera.update:
+                    events += self._limits.check(self.state, name, camera.update.time)
+            self._announce(places=places, events=events)
 
     def report(
         self, name: str, status: Status, problem: str | None, lot: Lot | None, update: Update | None

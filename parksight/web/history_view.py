@@ -1,5 +1,6 @@
 """The history's figures as HTML: for the History screen, and as one self-contained report."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 from sqlalchemy import select
 
 from parksight.outputs.history import schema
@@ -24,6 +26,7 @@ _STATIC = Path(__file__).parent / "static"
 _STYLES = ("style.css", "home.css", "vendor/uplot/uPlot.min.css", "history.css")
 _SCRIPTS = ("vendor/uplot/uPlot.iife.min.js", "history_charts.js")
 _PICTURE_WIDTH = 1280
+_MOST_LABELS, _LONGEST_LABEL = 60, 8
 # Gives a picture's address, from its camera's name and the file that the history names.
 PictureOf = Callable[[str, str | None], str | None]
 
@@ -51,8 +54,8 @@ def _clock(time: str) -> str:
     return f"{moment:%a} {moment.day} {moment:%b %Y, %H:%M}"
 
 
-def _shade(share: float | None) -> str:
-    return "unseen" if share is None else f"shade-{round(10 * share)}"
+def _shade(share: float | None, darkest: float = 1) -> str:
+    return "unseen" if share is None else f"shade-{round(10 * share / darkest)}"
 
 
 @cache
@@ -77,26 +80,34 @@ def _templates() -> jinja2.Environment:
 def _views(figures: Figures, use: list[dict[str, Any]], picture_of: PictureOf) -> list[Any]:
     """Each camera that sees the scope, with the outline and the use of each of its places."""
     by_name = {each["id"]: each for each in use}
-    by_number = {place.id: by_name.get(place.name) for place in figures.places}
+    shown = {place.id: place for place in figures.places if place.name in by_name}
     with figures.database.transaction() as connection:
         rows = connection.execute(select(schema.views).order_by(schema.views.c.camera)).all()
     views = []
     for row in rows:
+        places = [(shown[number], outline) for number, outline in row.outlines if number in shown]
+        if not places:
+            continue
         shapes = [
-            (by_number[number], " ".join(f"{x:g},{y:g}" for x, y in outline))
-            for number, outline in row.outlines
-            if by_number.get(number)
+            (by_name[place.name], " ".join(f"{x:g},{y:g}" for x, y in outline))
+            for place, outline in places
         ]
-        if shapes:
-            picture = picture_of(row.camera, row.picture)
-            views.append({**row._asdict(), "shapes": shapes, "picture": picture})
+        labels = [
+            (place.space[:_LONGEST_LABEL], *np.mean(outline, axis=0).round().tolist())
+            for place, outline in (places if len(places) <= _MOST_LABELS else [])
+        ]
+        picture = picture_of(row.camera, row.picture)
+        views.append({**row._asdict(), "shapes": shapes, "labels": labels, "picture": picture})
     return views
 
 
 def figures_html(figures: Figures, picture_of: PictureOf) -> str:
     numbers = figures.to_json()
     views = _views(figures, numbers["use"], picture_of)
-    return _templates().get_template("figures.html").render(numbers, views=views)
+    # Nights keep every space far from 100%, so the colours run only up to the busiest.
+    busiest = max((each["occupancy"] or 0 for each in numbers["use"]), default=0)
+    most_use = 1 if figures.scope.kind == "space" else max(math.ceil(10 * busiest), 1) / 10
+    return _templates().get_template("figures.html").render(numbers, views=views, most_use=most_use)
 
 
 def _embedded_picture(_camera: str, file: str | None) -> str | None:

@@ -1,5 +1,6 @@
 """Turn a site's news into small entries, which can wait for days for the database."""
 
+import socket
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from parksight.live.recordings import is_picture
 from parksight.site.state import CameraState, News, Place, SiteState
+from parksight_core.files import fingerprint
 from parksight_core.lots import Lot
 
 
@@ -14,10 +16,17 @@ def unix(time: datetime) -> int:
     return int(time.timestamp())
 
 
+def owner_of(site: SiteState) -> str:
+    """Two machines may well keep different sites in folders of the same name."""
+    folders = [camera.folder.resolve().parent for camera in site.cameras.values()]
+    return fingerprint(socket.gethostname(), site.name, folders[:1])
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """A site's places. A camera whose lot cannot be read has None, and keeps its places."""
 
+    owner: str
     site: str
     timezone: str
     places: Mapping[str, Place]
@@ -53,7 +62,8 @@ def _picture_file(camera: CameraState) -> Path | None:
 class Journal:
     """Compares whole states, so news that was dropped costs only what lay in between."""
 
-    def __init__(self) -> None:
+    def __init__(self, owner: str) -> None:
+        self._owner = owner
         self._layout: Layout | None = None
         self._places: dict[str, Place] = {}
         self._places_of: dict[str, list[str]] = {}
@@ -73,7 +83,9 @@ class Journal:
             pictures, is_same = {**pictures, camera.name: picture}, False
         if is_same:
             return None
-        self._layout = Layout(site.name, str(site.zone), site.places, site.limits, lots, pictures)
+        self._layout = Layout(
+            self._owner, site.name, str(site.zone), site.places, site.limits, lots, pictures
+        )
         self._places, self._places_of = dict(site.places), places_by_camera(site.places)
         return self._layout
 

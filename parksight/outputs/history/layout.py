@@ -15,6 +15,7 @@ def _description(place: Place, layout: Layout) -> dict[str, Any]:
     first = place.spaces[0]
     is_bay = place.id != f"{first.camera}/{first.id}"
     return {
+        "owner": layout.owner,
         "site": layout.site,
         "name": place.id,
         "camera": " + ".join(place.cameras),
@@ -29,6 +30,7 @@ def _description(place: Place, layout: Layout) -> dict[str, Any]:
 def store_layout(connection: Connection, layout: Layout) -> dict[str, int]:
     """Gives each place's number in the history, by its id in the site."""
     stored = {(row.camera, row.key): row.place for row in connection.execute(select(spaces))}
+    _inherit(connection, layout)
     numbers = _store_places(connection, layout, stored)
     members = {key: numbers[place.id] for place in layout.places.values() for key in place.keys}
     _remove_others(connection, layout, stored, set(numbers.values()))
@@ -36,6 +38,17 @@ def store_layout(connection: Connection, layout: Layout) -> dict[str, int]:
     _store_views(connection, layout, members)
     upsert(connection, schema.about, [{"name": "timezone", "value": layout.timezone}])
     return numbers
+
+
+def _inherit(connection: Connection, layout: Layout) -> None:
+    """A site of this name with one of these cameras was this one, before it was moved."""
+    own_places = select(spaces.c.place).where(spaces.c.camera.in_(layout.lots))
+    is_ours = places.c.site == layout.site, places.c.id.in_(own_places)
+    earlier = set(connection.scalars(select(places.c.owner).where(*is_ours))) - {layout.owner}
+    if earlier:
+        connection.execute(
+            update(places).where(places.c.owner.in_(earlier)).values(owner=layout.owner)
+        )
 
 
 def _store_places(
@@ -53,9 +66,9 @@ def _store_places(
     rows = [{"id": n, **_description(layout.places[p], layout)} for p, n in numbers.items()]
     upsert(connection, places, rows)
     if new:
-        statement = insert(places).returning(places.c.name, places.c.id)
-        inserted = connection.execute(statement, [_description(place, layout) for place in new])
-        numbers |= {row.name: row.id for row in inserted}
+        statement = insert(places).returning(places.c.id, sort_by_parameter_order=True)
+        inserted = connection.scalars(statement, [_description(place, layout) for place in new])
+        numbers |= {place.id: number for place, number in zip(new, inserted, strict=True)}
     return numbers
 
 
@@ -65,7 +78,7 @@ def _remove_others(
     """A place that the site no longer has existed until its camera was last watched."""
     present = set(
         connection.scalars(
-            select(places.c.id).where(places.c.site == layout.site, places.c.removed.is_(None))
+            select(places.c.id).where(places.c.owner == layout.owner, places.c.removed.is_(None))
         )
     )
     unreadable = {camera for camera, lot in layout.lots.items() if lot is None}
@@ -103,16 +116,12 @@ def _store_spaces(
 
 
 def _store_views(connection: Connection, layout: Layout, members: dict[SpaceKey, int]) -> None:
-    connection.execute(
-        delete(views).where(views.c.site == layout.site, views.c.camera.not_in(layout.lots))
-    )
     for camera, lot in layout.lots.items():
         if lot is None:
             continue
         outlines = zip(lot.identities, lot.outlines.round(1).tolist(), strict=True)
         row = {
             "camera": camera,
-            "site": layout.site,
             "width": lot.image_size[0],
             "height": lot.image_size[1],
             "outlines": [[members[camera, key], outline] for key, outline in outlines],

@@ -6,7 +6,7 @@ from collections import deque
 from parksight.outputs import Output
 from parksight.outputs.history.backlog import Backlog
 from parksight.outputs.history.database import Database, Unavailable
-from parksight.outputs.history.journal import Journal
+from parksight.outputs.history.journal import Journal, owner_of
 from parksight.outputs.history.recorder import Recorder
 from parksight.outputs.history.sights import SightPicker
 from parksight.outputs.history.upkeep import delete_older, summarise_past_days
@@ -32,20 +32,22 @@ class History(Output):
     def __init__(self, location: str, keep_days: float | None = None) -> None:
         self.database = Database(location)
         self._keep_days = keep_days
-        self._recorder, self._journal = Recorder(self.database), Journal()
+        self._recorder = Recorder(self.database)
         self._batches = deque([Backlog()])
         self._is_full = False
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._writer = threading.Thread(target=self._keep_writing, name="history", daemon=True)
+        self._upkeep = threading.Thread(target=self._keep_up, name="history upkeep", daemon=True)
 
     def open(self, site: SiteState) -> None:
-        self._site, self._picker = site, SightPicker(site)
+        self._site, self._owner = site, owner_of(site)
+        self._journal, self._picker = Journal(self._owner), SightPicker(site)
         try:
             self.database.prepare()
         except Unavailable as error:
             self._report(str(error))
         self._writer.start()
-        threading.Thread(target=self._keep_up, name="history upkeep", daemon=True).start()
+        self._upkeep.start()
 
     def handle(self, news: News) -> None:
         self._site, sights = news.site, self._picker.pick(news)
@@ -53,7 +55,7 @@ class History(Output):
         with self._lock:
             self._is_full = sum(batch.size for batch in self._batches) >= MOST_QUEUED
             if self._is_full:
-                self._journal = Journal()  # the time until there is room counts as not seen
+                self._journal = Journal(self._owner)  # until there is room, nothing is seen
                 return
             if self._batches[-1].size >= _MOST_IN_A_BATCH:
                 self._batches.append(Backlog())
@@ -67,6 +69,7 @@ class History(Output):
         self._batches[-1].sights |= self._picker.all()
         self._batches.append(Backlog())
         is_written = self._write()
+        self._upkeep.join()
         self.database.close()
         if not is_written:
             raise ParksightError(f"{self.fault}; what was queued is lost")
@@ -110,10 +113,10 @@ class History(Output):
         while not self._closing.wait(pause):
             if self.fault:
                 continue
-            pause, site = _UPKEEP_EACH_S, self._site
+            pause, zone = _UPKEEP_EACH_S, self._site.zone
             try:
                 if self._keep_days:
-                    delete_older(self.database, site, self._keep_days, self._closing)
-                summarise_past_days(self.database, site.zone, self._closing)
+                    delete_older(self.database, self._owner, zone, self._keep_days, self._closing)
+                summarise_past_days(self.database, zone, self._closing)
             except Exception as error:
                 log.warning("history: %s", described(error))

@@ -1,15 +1,14 @@
 """Read the history's places and rows, by scope and by time."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
-from sqlalchemy import Column, Connection, Row, Select, bindparam, func, select, tuple_
+from sqlalchemy import Column, Connection, Row, Select, func, literal_column, select, tuple_
 
-from parksight.live.times import iso_time
 from parksight.outputs.history import schema
 from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError, some_of
@@ -60,17 +59,16 @@ class StoredPlace:
 
 def read_places(connection: Connection, zone: tzinfo) -> list[StoredPlace]:
     """Every place that was ever watched."""
-    table = schema.places
-    rows = connection.execute(select(table).where(table.c.added.is_not(None)).order_by(table.c.id))
+    columns = schema.places.c
+    query = select(*(columns[field.name] for field in fields(StoredPlace))).order_by(columns.id)
+    stored = (
+        StoredPlace(*row) for row in connection.execute(query.where(columns.added.is_not(None)))
+    )
     return [
-        StoredPlace(
-            number,
-            site,
-            name if removed is None else f"{name} (until {iso_time(removed, zone)[:10]})",
-            *rest,
-            removed,
-        )  # type: ignore[call-arg]
-        for number, site, name, *rest, removed in rows
+        place
+        if place.removed is None
+        else replace(place, name=f"{place.name} (until {day_of(place.removed, zone)})")
+        for place in stored
     ]
 
 
@@ -107,14 +105,17 @@ class Period:
     ) -> "Period":
         """An end that is not given is the history's own. The future is left out."""
         earliest, latest = (day_of(seconds, zone) for seconds in recorded)
-        first_day, last_day = first or earliest, last or latest
+        last_day = last or latest
+        if first is None and earliest.year < last_day.year - MOST_YEARS <= latest.year:
+            first = date(last_day.year - MOST_YEARS, 1, 1)  # a clock that was not set says 1970
+        first_day = first or earliest
         if first_day > last_day:
             raise ParksightError(
                 f"there are no days from {first_day} to {last_day}; "
                 f"the history runs from {earliest} to {latest}"
             )
-        if not 1970 < first_day.year <= last_day.year <= min(first_day.year + MOST_YEARS, 9000):
-            raise ParksightError(f"a period lies after 1970, and spans at most {MOST_YEARS} years")
+        if not 1900 < first_day.year <= last_day.year <= min(first_day.year + MOST_YEARS, 9000):
+            raise ParksightError(f"a period lies after 1900, and spans at most {MOST_YEARS} years")
         start = midnight(first, zone) if first else recorded[0]
         end = recorded[1]
         if last:
@@ -137,7 +138,8 @@ def recorded_span(connection: Connection) -> tuple[int, int] | None:
 
 def one_of(column: Column[Any], numbers: Collection[int]) -> Any:
     # Written into the statement, since databases limit how many parameters it may have.
-    return column.in_(bindparam(None, list(numbers), expanding=True, literal_execute=True))
+    listed = ",".join(f"{number:d}" for number in numbers) or "NULL"
+    return column.op("IN", is_comparison=True)(literal_column(f"({listed})"))
 
 
 def latest_keys(column: Column[Any], numbers: Collection[int], time: int) -> Select[Any, Any]:

@@ -38,8 +38,8 @@ class _Writer:
         self.watches.save(connection)
         self._timelines.save(connection)
         if self.layout:
-            site, counts = self.layout.site, schema.revisions.c.count
-            rows = [{"hour": hour, "site": site, "count": 1} for hour in self._timelines.hours]
+            owner, counts = self.layout.owner, schema.revisions.c.count
+            rows = [{"hour": hour, "owner": owner, "count": 1} for hour in self._timelines.hours]
             upsert(connection, schema.revisions, rows, count=counts + 1)
             self._timelines.hours.clear()
 

@@ -14,12 +14,23 @@ from sqlalchemy import (
     MetaData,
     SmallInteger,
     Table,
-    Text,
+    TypeDecorator,
+    UnicodeText,
 )
 
 VERSION = 1
 HOUR_S = 3600
 metadata = MetaData()
+
+
+class Text(TypeDecorator[str]):
+    """A name with a NUL or a stray byte, which a database refuses, must not block all writing."""
+
+    impl = UnicodeText
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Any) -> str | None:
+        return value and value.replace("\0", "?").encode(errors="replace").decode()
 
 
 def _key(name: str, kind: Any) -> Column[Any]:
@@ -33,10 +44,12 @@ def _required(name: str, kind: Any) -> Column[Any]:
 about = Table("parksight_about", metadata, _key("name", Text), _required("value", Text))
 
 # Room for one vehicle. It exists from `added` until `removed`, and is never deleted.
+# `owner` tells apart the services that share a database, even if their sites have one name.
 places = Table(
     "parksight_places",
     metadata,
     Column("id", Integer, primary_key=True),
+    _required("owner", Text),
     _required("site", Text),
     _required("name", Text),
     _required("camera", Text),
@@ -62,7 +75,6 @@ views = Table(
     "parksight_views",
     metadata,
     _key("camera", Text),
-    _required("site", Text),
     _required("width", Integer),
     _required("height", Integer),
     _required("outlines", JSON),
@@ -130,12 +142,12 @@ sights = Table(
     Column("appearance", LargeBinary),
 )
 
-# Counts the writes to each hour. A row for each site, so that services never wait for each other.
+# Counts the writes to each hour. A row for each service, so that none waits for another.
 revisions = Table(
     "parksight_revisions",
     metadata,
     _key("hour", Integer),
-    _key("site", Text),
+    _key("owner", Text),
     _required("count", Integer),
     sqlite_with_rowid=False,
 )

@@ -18,7 +18,6 @@ from parksight.outputs.history.reading import (
 )
 from parksight.outputs.history.schema import changes, outages, places, sights, stays, watches
 from parksight.outputs.history.summaries import DailySummaries
-from parksight.site.state import SiteState
 
 
 def summarise_past_days(database: Database, zone: tzinfo, stop: threading.Event) -> None:
@@ -53,12 +52,14 @@ def _delete_places_past(connection: Connection, number: int, cutoff: int) -> Non
     )
 
 
-def delete_older(database: Database, site: SiteState, days: float, stop: threading.Event) -> None:
-    """Whole days, and only this site's: another that shares the database may keep more."""
+def delete_older(
+    database: Database, owner: str, zone: tzinfo, days: float, stop: threading.Event
+) -> None:
+    """Whole days, and only this service's: another that shares the database may keep more."""
     oldest_kept = datetime.now(UTC) - timedelta(days)
-    cutoff = max(midnight(day_of(max(oldest_kept.timestamp(), 0), site.zone), site.zone), 0)
+    cutoff = max(midnight(day_of(max(oldest_kept.timestamp(), 0), zone), zone), 0)
     with database.transaction() as connection:
-        own = select(places.c.id).where(places.c.site == site.name)
+        own = select(places.c.id).where(places.c.owner == owner)
         spaces = schema.spaces.c
         cameras = set(connection.scalars(select(spaces.camera).where(spaces.place.in_(own))))
         is_old = watches.c.camera.in_(cameras), watches.c.began < cutoff

@@ -39,7 +39,7 @@ function drawOverTime(container) {
     scales: { y: { range: [0, 1] } },
     cursor: { y: false, points: { show: false }, dataIdx: (chart, _, nearest, at) => nearest - (chart.data[0][nearest] > at && nearest > 0) },
     axes: [
-      { space: 84, values: (_, ticks, axis, space, spacing) => ticks.map((seconds) => tick(seconds, spacing)) },
+      { size: 32, space: 84, values: (_, ticks, axis, space, spacing) => ticks.map((seconds) => tick(seconds, spacing)) },
       { values: (_, ticks) => ticks.map(percent) },
     ],
     series: [
@@ -53,13 +53,13 @@ function drawOverTime(container) {
 
 function drawLengths(container) {
   const { from_minutes: starts, counts } = JSON.parse(container.dataset.series);
-  const length = (minutes) => (minutes < 60 ? `${minutes}m` : `${minutes / 60}h`);
-  const band = (index) => (index + 1 < starts.length ? `${length(starts[index])} to ${length(starts[index + 1])}` : `over ${length(starts[index])}`);
+  const hours = starts.map((minutes) => ({ 15: "¼", 30: "½" })[minutes] ?? String(minutes / 60));
+  const band = (index) => (index + 1 < starts.length ? `${hours[index]} to ${hours[index + 1]} h` : `over ${hours[index]} h`);
   draw(container, {
     scales: { x: { time: false, range: [0, starts.length] }, y: { range: [0, Math.max(...counts, 4) * 1.05] } },
     cursor: { x: false, y: false, drag: { x: false }, points: { show: false } },
     axes: [
-      { splits: () => starts.map((_, index) => index), values: () => starts.map((minutes) => (minutes ? length(minutes) : "0")), space: 1, grid: { show: false } },
+      { splits: () => starts.map((_, index) => index), values: () => hours, size: 30, label: "hours", labelSize: 18, labelFont: "12px system-ui", space: 1, grid: { show: false } },
       { incrs: [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power)), size: 26 + 7 * Math.max(...counts, 10).toLocaleString().length },
     ],
     series: [
