@@ -7,7 +7,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from browsing import opened
+from browsing import served, visiting
 from fastapi.testclient import TestClient
 from helpers import ROOT, json_lines, refused, run, wait_for
 from playwright.sync_api import expect
@@ -154,7 +154,7 @@ def test_limits_are_set_in_the_settings_file_and_apply_at_once(site, written):
 
 
 def test_the_history_screen_and_the_report_in_a_browser(site, tmp_path):
-    with opened(site) as page:
+    with served(site) as address, visiting(address) as page:
         page.get_by_role("link", name="History").click()
         expect(page.locator("#period")).to_contain_text("30 spaces")
         expect(page.locator(".chart canvas")).to_have_count(2)

@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 from histories import Script, at, lot_of
 
+from parksight.demo.datasets import CAMERAS
+from parksight.demo.scenery import CarPark
+from parksight.live.frames import Frame
 from parksight.live.readings import Reading
-from parksight.live.watching import Update
+from parksight.live.watching import Camera, Update, Watcher
 from parksight.site.settings import check_settings
 from parksight.site.stays import Pace
 from parksight_core.images import decode_image
+from parksight_core.lots import Lot, Space
 
 LIVE = "rtsp://camera.invalid/stream"  # never connected to
 SECOND = 1 / 60
@@ -48,6 +52,26 @@ def test_another_look_after_a_gap_is_uncertain(source, expected):
     script.play(".AA", step=SECOND)
     script.play("B", first=30)
     assert since(script) == expected
+
+
+@pytest.mark.parametrize("cover", [np.s_[:], np.s_[200:, 300:660]])
+def test_a_stay_survives_a_covered_lens_in_video_only_with_the_same_car(cover):
+    park, pose, rng = CarPark.random(0), CAMERAS["SYNTHETIC-A"], np.random.default_rng(0)
+    outlines = park.outlines_from(pose).tolist()
+    spaces = tuple(Space.from_json({"id": n, "polygon": outlines[n]}) for n in (24, 25, 0, 9))
+    lot, vehicles = Lot(pose.image_size, spaces), np.zeros(len(park.stalls), int)
+    vehicles[24:26] = 3, 4
+    before = park.from_camera(pose, vehicles > 0, rng, vehicles=vehicles)
+    vehicles[25] = 11
+    after, covered = park.from_camera(pose, vehicles > 0, rng, vehicles=vehicles), before.copy()
+    covered[cover] = 0
+    script, watcher = Script("unused.sqlite", {"north": lot}, LIVE), Watcher(Camera(LIVE, lot))
+    for second, picture in enumerate([before] * 2 + [covered] * 4 + [after] * 2):
+        update = watcher(Frame("frame", picture, second, time=at(second * SECOND)))
+        script.ledger.report("north", "live", None, lot, update)
+    same, other = list(script.ledger.state.places.values())[:2]
+    assert (same.state, same.since) == ("occupied", at(0))
+    assert (other.state, other.since) == ("occupied", at(6 * SECOND))
 
 
 @pytest.mark.parametrize(

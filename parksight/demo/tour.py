@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from parksight.demo.site import draw_site
 from parksight.web.workspace import Workspace
 from parksight_core.errors import ParksightError
 from parksight_core.files import write_bytes
-from parksight_core.images import read_image, write_image
+from parksight_core.images import write_image
 from parksight_core.learning.records import Records
+from parksight_core.lots import Lot
 from pklot_tf import TASK
 from pklot_tf.records.splits import sample_count
 from pklot_tf.records.writing import find_cameras
@@ -36,9 +38,7 @@ def run_demo(
         raise ParksightError(f"{out}: holds files that are not the demo's; choose another --out")
     if data:
         find_cameras(data)
-    write_bytes(
-        out / _MARKER, b"Made by `parksight demo`. drawn/ and site/ are synthetic.\n"
-    )
+    write_bytes(out / _MARKER, b"Made by `parksight demo`. drawn/ and site/ are synthetic.\n")
 
     def step(words: str, *arguments: object) -> None:
         command = [*words.split(), *map(str, arguments)]
@@ -154,9 +154,9 @@ def _blocks(step: Step, out: Path, seed: int) -> None:
 def _fill_workspace(workspace: Workspace, out: Path, frames: list[Path], synthetic: bool) -> None:
     for frame in frames:
         workspace.add_frame(frame.name, frame.read_bytes())
-    shutil.copyfile(out / "lot.json", workspace.lot_file)
-    workspace.set_reference(read_image(frames[0]))
+    reference = shutil.copyfile(frames[0], workspace.folder / f"camera{frames[0].suffix}")
+    replace(Lot.load(out / "lot.json"), reference=reference).save(workspace.lot_file)
     if synthetic:
-        workspace.set_satellite("satellite.png", (out / "drawn/scene/satellite.png").read_bytes())
+        shutil.copyfile(out / "drawn/scene/satellite.png", workspace.folder / "satellite.png")
         workspace.change_settings(metres_per_pixel=METRES_PER_PIXEL)
         shutil.copyfile(out / "drawn/scene/points.csv", workspace.points_file)

@@ -22,7 +22,7 @@ from parksight.site.state import (
     SpaceKey,
     Status,
 )
-from parksight.site.stays import LastSight, Stays
+from parksight.site.stays import LastSight, Stays, recent_appearances
 from parksight_core.lots import Lot
 
 
@@ -47,6 +47,7 @@ def _with_update(camera: CameraState, update: Update, is_first: bool) -> CameraS
     return replace(
         camera,
         update=update,
+        appearances=recent_appearances(camera, update),
         last_frame=camera.last_frame if update.image is None else update.time,
         watched_since=update.time if is_first else camera.watched_since,
     )
@@ -127,6 +128,8 @@ class Ledger:
             camera = replace(
                 earlier, status=status, problem=problem, lot=lot, spaces=spaces, update=None
             )
+            if lot is not earlier.lot:
+                camera = replace(camera, appearances=())
             if update:
                 update = _with_changes(update, changed)
                 camera = _with_update(camera, update, after_gap or earlier.update is None)

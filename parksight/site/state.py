@@ -10,8 +10,10 @@ from typing import Any, Literal
 from parksight.live.readings import State
 from parksight.live.times import iso_time
 from parksight.live.watching import Update
+from parksight_core.arrays import Array
 from parksight_core.lots import Lot
 
+Appearances = tuple[tuple[datetime, Array], ...]
 Counts = dict[str, int]
 SpaceKey = tuple[str, str]  # a camera's name, and a space's identity in its lot
 Status = Literal["starting", "live", "unreadable", "lost", "failed", "recorded", "unset"]
@@ -81,7 +83,8 @@ def count_states(things: Iterable[Place | SeenSpace]) -> Counts:
 class CameraState:
     """`folder` is the camera's workspace. `last_frame` is when its newest picture was taken.
 
-    `watched_since` is when its updates began to come without a gap.
+    `watched_since` is when its updates began to come without a gap. `appearances` are its
+    spaces' in the last few pictures, each with its time.
     """
 
     name: str
@@ -94,6 +97,7 @@ class CameraState:
     update: Update | None = None
     is_recording: bool = False
     watched_since: datetime | None = None
+    appearances: Appearances = ()
     lot_file: Path | None = None
 
     @property

@@ -4,12 +4,12 @@ import statistics
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from parksight.live.appearance import looks_the_same
 from parksight.live.readings import State
 from parksight.live.watching import Update
-from parksight.site.state import CameraState, SeenSpace
+from parksight.site.state import Appearances, CameraState, SeenSpace
 from parksight_core.arrays import Array
 from parksight_core.lots import Lot
 
@@ -17,6 +17,7 @@ BRIEF_S = 60  # a change within so short a blind spell counts as seen
 LONGEST_UNSEEN_S = 4 * 3600  # no stay survives more: tomorrow it is the same commuter again
 _LONGEST_STEP_S = 65 * 60
 _STEPS_IN_A_GAP = 3.5
+_RECENT = timedelta(seconds=3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +32,27 @@ class LastSight:
     overstay: bool = False
 
 
-def last_sight(camera: CameraState, index: int, space: SeenSpace) -> LastSight | None:
-    """What the camera's newest frame shows of its space number `index`."""
+def recent_appearances(camera: CameraState, update: Update) -> Appearances:
+    """The camera's `appearances` after `update`."""
+    kept = camera.appearances
+    if update.reading.appearances is None:
+        return kept
+    older = (each for each in kept[:-2] if abs(update.time - each[0]) <= _RECENT)
+    return (*older, *kept[-2:], (update.time, update.reading.appearances))
+
+
+def last_sight(
+    camera: CameraState, index: int, space: SeenSpace, hidden_at: datetime | None = None
+) -> LastSight | None:
+    """The camera's space number `index` as it last looked.
+
+    A space is called unknown a moment after `hidden_at`, so the newest picture may not show it.
+    """
     if camera.update is None or space.state == "unknown":
         return None
-    appearances = camera.update.reading.appearances
-    appearance = None if appearances is None else appearances[index].copy()
+    clear = [each for time, each in camera.appearances if hidden_at is None or time < hidden_at]
+    clear = clear or [each for _, each in camera.appearances[:1]]
+    appearance = clear[-1][index].copy() if clear else None
     return LastSight(space.state, space.since, space.uncertain, camera.update.time, appearance)
 
 
@@ -76,9 +92,9 @@ class Stays:
                 continue
             sight = last_sight(camera, old_index, old) if old else None
             if update is None or state == "unknown":
-                if sight:
-                    self.out_of_sight[key] = sight
                 since, uncertain = _unknown_since(camera, update, name), False
+                if old and (sight := last_sight(camera, old_index, old, hidden_at=since)):
+                    self.out_of_sight[key] = sight
             elif sight and not after_gap:
                 since, uncertain = max(update.since.get(name, update.time), sight.since), False
             else:
@@ -108,7 +124,7 @@ def _seen_again(
     if not 0 <= unseen <= LONGEST_UNSEEN_S:
         return update.time, True
     if state != sight.state:
-        return update.time, unseen > BRIEF_S
+        return update.since.get(update.reading.ids[index], update.time), unseen > BRIEF_S
     before, now = sight.appearance, update.reading.appearances
     if state == "empty":
         return sight.since, sight.uncertain or unseen > BRIEF_S

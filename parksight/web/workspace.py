@@ -28,7 +28,7 @@ from parksight_core.files import (
     write_json,
     written_from,
 )
-from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, resize, write_image
+from parksight_core.images import IMAGE_SUFFIXES, decode_image, read_image, resize
 from parksight_core.litert import BUNDLED
 from parksight_core.lots import Lot
 from parksight_core.names import WORKSPACE_LOT
@@ -166,13 +166,6 @@ class Workspace:
         """The picture to mark on, in the lot's own pixels."""
         picture = self.marked_picture()
         return picture.image if picture else None
-
-    def set_reference(self, image: Array) -> None:
-        write_image(self.reference_file, image)
-        replace(self.marked_lot(), reference=self.reference_file).save(self.lot_file)
-
-    def set_satellite(self, name: str, content: bytes) -> None:
-        write_bytes(self.folder / name, content)
 
     def frames(self) -> dict[str, Path]:
         # Resolving is slow, and there may be thousands of frames: only folders and links need it.

@@ -1,6 +1,6 @@
 """Keep how each space was last seen, so that its stay can survive a restart."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -20,11 +20,16 @@ Sights = dict[SpaceKey, LastSight]
 _ALL_EACH = timedelta(minutes=10)  # the light drifts, so an arrival's appearance will not do
 
 
-def _sights_of(camera: CameraState, space_ids: Collection[str], site: SiteState) -> Sights:
+def _sights_of(
+    camera: CameraState, hidden_at: Mapping[str, datetime | None], site: SiteState
+) -> Sights:
+    """Of the spaces whose ids are in `hidden_at`, which has None for those still in sight."""
     overstays = {key for event in site.overstays.values() for key in event.place.keys}
     sights = {}
     for index, space in enumerate(camera.spaces.values()):
-        if space.id in space_ids and (sight := last_sight(camera, index, space)):
+        if space.id in hidden_at and (
+            sight := last_sight(camera, index, space, hidden_at[space.id])
+        ):
             key = camera.name, space.key
             sights[key] = replace(sight, overstay=key in overstays)
     return sights
@@ -50,14 +55,16 @@ class SightPicker:
             return {}
         else:
             due = {name for name, new in camera.spaces.items() if new != earlier.spaces.get(name)}
-        # A space that has just gone out of sight was last seen in the frame before.
-        hidden = {name for name in due if camera.spaces[name].state == "unknown"}
-        return _sights_of(earlier, hidden, before) | _sights_of(camera, due, news.site)
+        spaces = (camera.spaces[name] for name in due)
+        hidden = {space.id: space.since for space in spaces if space.state == "unknown"}
+        return _sights_of(earlier, hidden, before) | _sights_of(
+            camera, dict.fromkeys(due), news.site
+        )
 
     def all(self) -> Sights:
         sights: Sights = {}
         for camera in self._site.cameras.values():
-            sights |= _sights_of(camera, camera.spaces, self._site)
+            sights |= _sights_of(camera, dict.fromkeys(camera.spaces), self._site)
         return sights
 
 
