@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 
+import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from parksight_core import geometry
 from parksight_core.arrays import Array
@@ -16,6 +16,7 @@ LIKELY = 0.35
 SURE = 0.55
 """A proposal below this score is doubtful."""
 
+_EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE
 _FAINTEST = 0.08
 _NEAREST_VOTES = 40
 _SAME_PLACE = (0.55, 1.0)  # votes count fully within the first of these, in a space's own units
@@ -71,8 +72,11 @@ class Proposals:
 
     def nearest(self, points: Array, count: int) -> Array:
         """For each point, the indices of up to `count` nearest proposals, nearest first."""
-        ranks = range(1, min(count, len(self)) + 1)
-        return KDTree(self.centres).query(points, list(ranks))[1]
+        count = min(count, len(self))
+        if not len(points):
+            return np.zeros((0, count), int)
+        tree = cv2.flann.Index(self.centres.astype(np.float32), {"algorithm": _EXACT_KD_TREE})
+        return tree.knnSearch(points.astype(np.float32), count, params={})[0]
 
     def averaged(self, members: Array, weights: Array) -> "Proposals":
         """One proposal for each row of indices: their weighted mean, scored by the weights' sum."""

@@ -96,7 +96,7 @@ def train_finder(
                 mobilenet.load_imagenet_weights(model)
             optimizer = optimizers.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
             trainer = fitting.Trainer(model, optimizer, network.finder_loss)
-        predict = fitting.predictor(model, batch=recipe.batch)
+        predict = fitting.predictor(model)
         epochs = min(_EPOCHS, recipe.steps)
 
         def batches(epoch: int) -> Any:

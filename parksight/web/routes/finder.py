@@ -14,7 +14,7 @@ from parksight.web.session import Session
 from parksight_core import geometry
 from parksight_core.arrays import Array
 from parksight_core.errors import ParksightError
-from parksight_core.files import file_stamps, fingerprint
+from parksight_core.files import file_stamps
 from parksight_core.limits import MAX_SPACES
 
 if TYPE_CHECKING:
@@ -41,10 +41,10 @@ def _found(session: Session) -> "Proposals":
     """The spaces in the marked picture's pixels, found in it and in the workspace's frames."""
     from parksight.finding import spaces_on
 
-    picture, frames = session.workspace.reference(), list(session.workspace.frames().values())
-    if picture is None:
+    marked, frames = session.workspace.marked_picture(), list(session.workspace.frames().values())
+    if marked is None or (picture := marked.image) is None:
         raise ParksightError("add a picture from the camera first")
-    key = hash(picture.tobytes()), fingerprint(file_stamps(frames))
+    key = marked.token, file_stamps(frames)
     with _finding:
         return session.cached("found spaces", key, lambda: spaces_on(picture, frames))
 

@@ -2,7 +2,7 @@
 
 import { corners, lot } from "./lot.js";
 import { addLayer, redraw } from "./mark.js";
-import { action, byId, element, showError } from "./page.js";
+import { action, byId, counted, element, showError } from "./page.js";
 import { call } from "./server.js";
 import { centre, contains, drawOutlines } from "./shapes.js";
 
@@ -23,7 +23,6 @@ const dropDoubtful = button("finder-doubtful", "Drop doubtful");
 const discard = button("finder-discard", "");
 const choices = element("div", { className: "line" }, accept, sweeping, dropDoubtful, discard);
 const isSweeping = () => sweeping.ariaPressed === "true";
-const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Marking a space hides the proposal under it, so Undo brings accepted proposals back. */
 function unmarked() {
@@ -40,10 +39,10 @@ const wanted = () => shown.filter((proposal) => !proposal.unwanted);
 function describe() {
   if (!shown.length) return message;
   if (isSweeping()) return "Drag across or around the spaces that you do not want. Click one to leave it out or bring it back.";
-  if (areOffers) return `Cars keep parking in ${plural(shown.length, "place")} outside any space.`;
+  if (areOffers) return `Cars keep parking in ${counted(shown.length, "place")} outside any space.`;
   const doubtful = wanted().filter((proposal) => proposal.doubtful).length;
   const doubts = doubtful ? `; ${doubtful} in dashed yellow ${doubtful === 1 ? "is" : "are"} doubtful` : "";
-  return `Found ${plural(shown.length, "space")}${doubts}. You can correct them after accepting.`;
+  return `Found ${counted(shown.length, "space")}${doubts}. You can correct them after accepting.`;
 }
 
 function refresh() {

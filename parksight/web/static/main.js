@@ -1,3 +1,4 @@
+import "./finder.js";
 import * as label from "./label.js";
 import { lot } from "./lot.js";
 import * as mark from "./mark.js";
