@@ -3,7 +3,7 @@
 import { framesPanel } from "./frames.js";
 import { lot } from "./lot.js";
 import { action, byId, counted, element, sentence, showError, tableRow } from "./page.js";
-import { fetchFresh } from "./polling.js";
+import { fetchJson } from "./polling.js";
 import { Outbox, call } from "./server.js";
 
 const SKIPPED = "?";
@@ -152,7 +152,7 @@ async function followAdaptation() {
   if (isFollowing) return;
   isFollowing = true;
   while (isFollowing) {
-    const status = await fetchFresh("api/adapt").catch((error) => ({ state: "unknown", detail: error.message }));
+    const status = await fetchJson("api/adapt").catch((error) => ({ state: "unknown", detail: error.message }));
     showStatus(status);
     isFollowing = status.state === "running" || (status.state === "unknown" && !byId("step-label").hidden);
     if (isFollowing) await new Promise((resolve) => setTimeout(resolve, POLL_MS));

@@ -2,7 +2,7 @@
 
 import { CorrectionsPanel } from "./corrections.js";
 import { ask, byId, element, loadPicture, sentence, showCounts, showError, showNotice, tableRow } from "./page.js";
-import { fetchFresh, poll } from "./polling.js";
+import { fetchJson, poll } from "./polling.js";
 import { call } from "./server.js";
 import { centre, contains, drawHandle, drawOutlines, drawSpaces } from "./shapes.js";
 import { Viewport } from "./viewport.js";
@@ -141,7 +141,7 @@ function fail(error) {
 
 async function refresh() {
   const askedAt = Date.now();
-  await show(await fetchFresh("api/watch"), () => Date.now() - askedAt < 2000);
+  await show(await fetchJson("api/watch"), () => Date.now() - askedAt < 2000);
 }
 
 export function enter() {
