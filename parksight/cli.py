@@ -21,12 +21,14 @@ from parksight.commands import (
     predict,
     pretrain,
     report,
+    satellite,
     serve,
     watch,
 )
 from parksight.live.addresses import redacted
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
+from parksight_core.headroom import within_memory_cap
 from parksight_core.process import configure_own_process
 
 _BROKEN_PIPE_STATUS = 141  # what a shell reports for SIGPIPE
@@ -66,7 +68,7 @@ def _plain_errors() -> Iterator[None]:
 
 class _App(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        with _plain_errors():
+        with _plain_errors(), within_memory_cap():
             return super().invoke(ctx)
 
 
@@ -92,7 +94,14 @@ pklot.pklot.add_command(pretrain.pretrain)
 pklot.pklot.add_command(detect.train_finder)
 lots.lot.add_command(detect.detect)
 lots.lot.add_command(detect.nudge)
-apklot.apklot.add_command(experiments.blocks_grid)
+for command in (
+    satellite.segment,
+    satellite.homography,
+    satellite.project,
+    satellite.stalls,
+    experiments.blocks_grid,
+):
+    apklot.apklot.add_command(command)
 for command in (
     pklot.pklot,
     apklot.apklot,

@@ -11,6 +11,7 @@ from PIL import Image
 from parksight_core.arrays import Array, Size, size_of
 from parksight_core.errors import ParksightError
 from parksight_core.files import read_bytes, write_bytes
+from parksight_core.headroom import need_room
 from parksight_core.limits import MAX_IMAGE_BYTES, MAX_PIXELS, MAX_SIDE
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
@@ -52,6 +53,7 @@ def decode_image(content: bytes, source: object, flags: int = cv2.IMREAD_COLOR_R
             raise MemoryError from error
         image = None
     if image is None:
+        need_room(8 * header.width * header.height)  # some decoders fail alike without memory
         raise ParksightError(f"{source}: the picture is truncated or damaged")
     return image
 

@@ -259,6 +259,15 @@ def test_exports_agree_with_keras_in_a_fresh_process(trained, records, tmp_path)
     ).stat().st_size / 3
 
 
+def test_a_litert_export_keeps_an_adapted_runs_corrections(trained, scene, tmp_path):
+    (tmp_path / "labels.csv").write_text("frame,space,state\nnorth.jpg,1,empty\n")
+    labelled = ["--lot", scene.lot, "--labels", tmp_path / "labels.csv", "--model", trained]
+    run("adapt", scene.folder, *labelled, "--out", tmp_path / "run")
+    run("export", tmp_path / "run", "--format", "litert", "--int8", "--out", tmp_path / "m.tflite")
+    line = run_json("predict", scene.picture, "--lot", scene.lot, "--model", tmp_path / "m.tflite")
+    assert (scene.states()[0], line["spaces"][0]["state"]) == ("occupied", "empty")
+
+
 def test_damaged_newer_and_code_bearing_models_are_named(trained, records, tmp_path, monkeypatch):
     from parksight_core import cards, litert
 

@@ -12,7 +12,6 @@ import pklot_tf
 from parksight.commands import options, pklot
 from parksight.commands.options import COUNT, FILE, FOLDER
 from parksight.commands.printing import print_json
-from parksight_core.learning.records import Records
 
 
 def experiment(command: Callable[..., None]) -> Callable[..., None]:
@@ -99,7 +98,7 @@ def matrix(grid: Any, records: Path, **arguments: Any) -> None:
     from pklot_tf.paper.experiments import run_matrix
 
     recipe = _paper_recipe(arguments)
-    run_matrix(grid, Records.open(records, pklot_tf.TASK), recipe, **arguments)
+    run_matrix(grid, options.open_records(records, pklot_tf.TASK), recipe, **arguments)
 
 
 @click.command("grid")
@@ -128,7 +127,7 @@ def occupancy_grid(grid: Any, records: Path, bases: tuple[str, ...], **arguments
         raise click.UsageError("--source and --annotation choose what to train; leave out --base")
     runs = [model_location(base, BUNDLED_RUN) for base in bases]
     recipe = _paper_recipe(arguments)
-    run_grid(grid, Records.open(records, pklot_tf.TASK), recipe, runs, **arguments)
+    run_grid(grid, options.open_records(records, pklot_tf.TASK), recipe, runs, **arguments)
 
 
 @click.command("grid")
@@ -149,7 +148,7 @@ def blocks_grid(grid: Any, records: Path, tests: tuple[Path, ...], **arguments: 
 
     run_grid(
         grid,
-        Records.open(records, apklot_tf.TASK),
-        [Records.open(t, apklot_tf.TASK) for t in tests],
+        options.open_records(records, apklot_tf.TASK),
+        [options.open_records(t, apklot_tf.TASK) for t in tests],
         **arguments,
     )

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from parksight.live import FROZEN_AFTER_S
 from parksight_core.files import check_not_input
+
+if TYPE_CHECKING:
+    from parksight_core.learning.records import Records
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -55,6 +58,13 @@ class _Network(click.ParamType[Any]):
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
         return self.name
+
+
+def open_records(folder: Path, task: str) -> "Records":
+    """Imported on use, so that commands which only read pictures load nothing of `learning`."""
+    from parksight_core.learning.records import Records
+
+    return Records.open(folder, task)
 
 
 def together(*decorators: Decorator) -> Decorator:

@@ -8,7 +8,6 @@ import click
 from parksight.commands import options
 from parksight.commands.options import COUNT, FILE, FOLDER, NEW_FOLDER
 from parksight.commands.printing import percent, print_json, print_table
-from parksight_core.learning.records import Records
 from pklot_tf import ANNOTATIONS, FINE_TUNING_EPOCHS, MAX_EPOCHS, TASK
 
 ANNOTATION = click.Choice(ANNOTATIONS)
@@ -100,7 +99,7 @@ def train(records: Path, network: Any, as_json: bool, **arguments: Any) -> None:
     from parksight_core.runs import check_destination
 
     arguments["cameras"] += tuple(click.get_current_context().args)  # --camera A B
-    Records.open(records, TASK)  # mistakes are named before TensorFlow loads
+    options.open_records(records, TASK)  # mistakes are named before TensorFlow loads
     check_destination(arguments["out"], arguments["overwrite"])
     from pklot_tf.paper.training import train
 
@@ -133,7 +132,7 @@ def evaluate(model: str, records: Path, as_json: bool, **arguments: Any) -> None
     from pklot_tf.classifier import Classifier
     from pklot_tf.evaluation import evaluate
 
-    result = evaluate(Classifier.load(model), Records.open(records, TASK), **arguments)
+    result = evaluate(Classifier.load(model), options.open_records(records, TASK), **arguments)
     if as_json:
         print_json(result)
         return
@@ -181,7 +180,7 @@ def finetune(
     from parksight_core.litert import model_location
     from pklot_tf.classifier import BUNDLED_RUN
 
-    base, opened = model_location(run, BUNDLED_RUN), Records.open(records, TASK)
+    base, opened = model_location(run, BUNDLED_RUN), options.open_records(records, TASK)
     from pklot_tf.paper.finetuning import finetune
     from pklot_tf.paper.recipe import PaperRecipe
 
