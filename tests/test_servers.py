@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from itertools import count, islice, pairwise
 
@@ -16,8 +16,9 @@ from cameras import PASSWORD, http_camera, publishing, rtsp_server, self_signed
 from helpers import COMMAND, free_port, noisy, process, refused, run, wait_for
 
 from parksight import Lot, ParksightError
+from parksight.live.frames import Frame
 from parksight.live.streams import Stream, snapshot
-from parksight.live.watching import Camera, watch_camera
+from parksight.live.watching import Camera, Watcher, watch_camera
 from parksight_core.images import encode_image, resize
 
 rng = np.random.default_rng(0)
@@ -77,6 +78,22 @@ def test_http_cameras(camera, scene, path):
     assert {asked for asked, _ in camera.requests} == {path}
     camera.picture = lambda: scene.picture.read_bytes()[:20_000]
     assert "truncated" in refused("predict", camera.address + path, "--lot", scene.lot)
+
+
+@pytest.mark.parametrize("path", ["/snapshot.jpg", "/chunked.jpg"])
+def test_a_snapshot_with_a_thumbnail_inside_and_padding_behind(camera, scene, path):
+    whole, thumbnail = scene.picture.read_bytes(), b"Exif\0\0" + encode_image(grey(9), ".jpg")
+    segment = b"\xff\xe1" + (len(thumbnail) + 2).to_bytes(2) + thumbnail
+    camera.picture = lambda: whole[:2] + segment + whole[2:] + bytes(500) + b"\r\n"
+    with frames_of(camera.address + path) as frames:
+        assert [frame.image.shape for frame in islice(frames, 2)] == [(540, 960, 3)] * 2
+
+
+def test_a_frame_that_grew_old_while_it_waited_is_not_reported_as_live(scene):
+    watcher = Watcher(Camera("rtsp://camera.local", Lot.load(scene.lot)))
+    old = Frame("", scene.frame(), 0, time=datetime.now(UTC) - timedelta(seconds=11))
+    assert watcher(old).reading.counts["unknown"] == 30
+    assert watcher(Frame("", scene.frame(), 11)).reading.states == scene.states()
 
 
 def test_a_stream_gives_its_newest_frame_and_notices_silence(camera):

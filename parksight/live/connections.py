@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from parksight.live.addresses import Address, shown
-from parksight.live.certificates import TLS_PORTS, check_pin, tls_fault, tls_options
+from parksight.live.certificates import Trust
 from parksight.live.feeds import Feed, Pace
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
@@ -33,6 +33,17 @@ _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 15.0
 _FIRST_LOGIN_RETRY_S, _LONGEST_LOGIN_RETRY_S = 120.0, 3600.0
 
 
+def _cause(error: Exception) -> str:
+    """Never FFmpeg's whole message, which has the address, password and all."""
+    import av
+
+    if isinstance(error, ParksightError):
+        return str(error)
+    if isinstance(error, av.ExitError | TimeoutError):
+        return "timed out"
+    return str(getattr(error, "strerror", None) or "cannot be opened")
+
+
 class _SenderClock:
     """When each packet was sent, from the camera's timestamps.
 
@@ -53,6 +64,7 @@ class Connection:
     """Reads a camera into `feed` from a thread of its own, and connects again whenever it must.
 
     `last_heard` is when the newest video packet was sent. `on_packet` is called after each.
+    `is_refused` says that the last `failure` was of the login or the certificate.
     """
 
     def __init__(
@@ -66,10 +78,10 @@ class Connection:
     ) -> None:
         self.name = shown(source)
         self.feed: Feed | None = None
-        self.last_heard, self.failure = -math.inf, ""
+        self.last_heard, self.failure, self.is_refused = -math.inf, "", False
         self._source, self._password_variable = source, password_variable
         self._address = Address.parse(source, password_variable)
-        self._pin = check_pin(certificate) if certificate else None
+        self._trust = Trust(self._address, certificate, timeout)
         self._timeout, self._pace, self._on_packet = timeout, pace, on_packet
         self._closed = threading.Event()
         self._reader = threading.Thread(target=self._keep_reading, daemon=True)
@@ -86,20 +98,21 @@ class Connection:
 
         retry, login_retry = _FIRST_RETRY_S, _FIRST_LOGIN_RETRY_S
         while not self._closed.is_set():
-            heard_before, login_refused = self.last_heard, False
+            heard_before, refusal, login_refused = self.last_heard, "", False
             try:
                 if self._read_connection():
                     self._closed.wait(_SNAPSHOT_PAUSE_S)
                     continue
                 failure = "the stream ended"
             except (av.FFmpegError, ParksightError, OSError, ValueError) as error:
-                failure = self._cause(error)
+                refusal = self._refusal(error)
+                failure = refusal or _cause(error)
                 login_refused = isinstance(error, av.HTTPUnauthorizedError)
             if self._closed.is_set():
                 return
             if failure != self.failure:
                 log.warning("%s: %s", self.name, failure)
-            self.failure = failure
+            self.failure, self.is_refused = failure, bool(refusal)
             if login_refused and self._address.needs_password:
                 return
             if self.last_heard > heard_before:
@@ -111,20 +124,15 @@ class Connection:
                 self._closed.wait(retry)
                 retry = min(2 * retry, _LONGEST_RETRY_S)
 
-    def _cause(self, error: Exception) -> str:
-        """In our own words, since FFmpeg's whole message has the address, password and all."""
+    def _refusal(self, error: Exception) -> str:
+        """The cause, if it is one that waiting will not mend."""
         import av
 
-        if isinstance(error, ParksightError):
-            return str(error)
-        if isinstance(error, av.ExitError | TimeoutError):
-            return "timed out"
         if isinstance(error, av.HTTPUnauthorizedError):
             return f"it refused the login (401){self._login_advice()}"
-        verifies = self._address.scheme in TLS_PORTS and not self._pin
-        if verifies and (fault := tls_fault(self._address, self._timeout)):
-            return fault
-        return str(getattr(error, "strerror", None) or "cannot be opened")
+        if isinstance(error, ParksightError | av.ExitError | TimeoutError):
+            return ""
+        return self._trust.fault()
 
     def _login_advice(self) -> str:
         if not self._address.user:
@@ -156,7 +164,7 @@ class Connection:
             # sent to the camera, and makes it go by the content.
             url += "#"
         with (
-            tls_options(self._address, self._pin, self._timeout) as tls,
+            self._trust.ffmpeg_options() as tls,
             av.open(url, options=options | tls, timeout=self._timeout) as container,
         ):
             yield container

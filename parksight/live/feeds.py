@@ -136,6 +136,8 @@ class Feed:
         )
 
     def _decode(self, packets: list[SentPacket], from_keyframe: bool, alone: bool) -> Frame | None:
+        from av.video.frame import PictureType
+
         last = packets[-1]
         if self.holds_pictures:
             return self._picture(last)
@@ -144,8 +146,10 @@ class Feed:
             decoder.flush_buffers()
         inputs = [held.packet for held in packets] + ([None] if alone else [])  # None drains
         keyframe, decoded = self._newest_frames(decoder, inputs)
-        if alone:
-            self._failed_keyframes = self._failed_keyframes + 1 if decoded is None else 0
+        if keyframe is not None and (alone or keyframe.pict_type == PictureType.I):
+            self._failed_keyframes = 0
+        elif alone and decoded is None:
+            self._failed_keyframes += 1
         if decoded is None:
             return None
         sent = last.sent

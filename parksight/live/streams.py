@@ -76,7 +76,7 @@ class Stream:
 
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
         """After `timeout` with no picture, a frame that says why."""
-        reported = time.monotonic()
+        reported, has_spoken = time.monotonic(), False
         while not stop.is_set():
             lost_at = min(self._connection.last_heard, self._last_given + self._expected_gap)
             time_left = max(lost_at, reported) + self._timeout - time.monotonic()
@@ -86,11 +86,12 @@ class Stream:
                 frame = in_turn(self._newest_frame)
             elif self._skipped and not self._may_wait_until(time.monotonic()):
                 frame = in_turn(lambda: self._given(self._skipped.pop()))  # no newer one came
-            if frame:
-                yield frame
-            elif time_left <= 0:
+            if not frame and (time_left <= 0 or (self._connection.is_refused and not has_spoken)):
                 reported = time.monotonic()
-                yield Frame(self.name, None, reported, f"{self.name}: {self._why_lost()}")
+                frame = Frame(self.name, None, reported, f"{self.name}: {self._why_lost()}")
+            if frame:
+                has_spoken = True
+                yield frame
 
     @property
     def _expected_gap(self) -> float:

@@ -1,5 +1,6 @@
 """Follow one camera, and report steady states."""
 
+import math
 import threading
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -92,6 +93,9 @@ class Watcher:
         self._monitor = in_turn(camera.monitor)
         self._steady = Steady(len(camera.lot.spaces), camera.hold)
         self._codes = np.full(len(camera.lot.spaces), -1)
+        self._oldest = math.inf
+        if is_stream(camera.source):
+            self._oldest = camera.timeout + (camera.interval or 0)
         self.has_read_a_frame = False
 
     def __call__(self, frame: Frame) -> Update:
@@ -120,6 +124,10 @@ class Watcher:
 
     def _update(self, frame: Frame) -> Update:
         reading = self._read(frame)
+        age = (datetime.now(UTC) - frame.time).total_seconds()
+        if age > self._oldest and not reading.problem:
+            problem = f"this machine is too slow: the picture was {age:.0f} s old when it was read"
+            reading = self._monitor.unknown(frame.name, problem)
         for earlier, time in self._back_to_the_change(frame, reading):
             self._steady(earlier, time.timestamp())
         steady = self._steady(reading, frame.time.timestamp())
@@ -159,9 +167,8 @@ def watch(
     stop: threading.Event | None = None,
 ) -> Generator[Update, None, None]:
     """An update for each frame, until a recording ends, `stop` is set, or the loop is left."""
-    memory = None
-    if not isinstance(lot, Lot):
-        lot, memory = Lot.load(lot), memory_folder(Path(lot))
+    memory = None if isinstance(lot, Lot) else memory_folder(Path(lot))
+    lot = lot if isinstance(lot, Lot) else Lot.load(lot)
     camera = Camera(
         str(source), lot, model, fit, follow, hold, interval, certificate=certificate, memory=memory
     )
