@@ -20,9 +20,9 @@ PASSWORD = "hunter2-s3cret"
 
 
 def self_signed(folder, name="camera"):
-    """A certificate that names no address, as cameras make. Gives its files and fingerprint."""
+    """A certificate for a factory address, as cameras make. Gives its files and fingerprint."""
     certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=IPC"
+    request = "req -x509 -newkey ec -pkeyopt group:prime256v1 -nodes -subj /CN=192.0.0.64"
     command = [program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
     subprocess.run(command, check=True, capture_output=True)
     digest = hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate.read_text())).hexdigest()

@@ -88,6 +88,11 @@ class Address:
         found = _HOST.match(self.location)
         return int(found["port"]) if found and found["port"] else None
 
+    @property
+    def path(self) -> str:
+        """All that follows the host and port."""
+        return _HOST.sub("", self.location, count=1) if self.host else ""
+
     def with_login(self) -> str:
         login = f"{quote(self.user, safe='')}:{quote(self.password, safe='')}@"
         return f"{self.scheme}://{login if self.user or self.password else ''}{self.location}"

@@ -1,20 +1,20 @@
 """Trusting a camera's own certificate, by its SHA-256 fingerprint."""
 
+import asyncio
 import hashlib
 import re
 import socket
 import ssl
-import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 
 from parksight.live.addresses import Address
 from parksight_core.errors import ParksightError
 
-_TLS_PORTS = {"https": 443, "rtsps": 322}
+TLS_PORTS = {"https": 443, "rtsps": 322}
+_CHUNK_BYTES = 1 << 18
 
 
 def check_pin(text: str) -> str:
@@ -31,88 +31,84 @@ def _fingerprint(certificate: bytes) -> str:
     return f"sha256:{hashlib.sha256(certificate).hexdigest()}"
 
 
-def _trusting(certificate: bytes) -> ssl.SSLContext:
+def _server(address: Address) -> tuple[str, int]:
+    return address.host, address.port or TLS_PORTS[address.scheme]
+
+
+def _unverified() -> ssl.SSLContext:
+    """For connections whose certificate is then judged by its fingerprint."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    context.load_verify_locations(cadata=certificate)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.set_ciphers("DEFAULT:@SECLEVEL=1")  # older cameras have 1024-bit keys
     return context
 
 
-class Trust:
-    """Whom one camera's connections trust: the pinned certificate alone, or else the system's."""
+def _certificate(address: Address, context: ssl.SSLContext, timeout: float) -> bytes:
+    with (
+        socket.create_connection(_server(address), timeout) as plain,
+        context.wrap_socket(plain, server_hostname=address.host) as secured,
+    ):
+        return secured.getpeercert(binary_form=True) or b""
 
-    def __init__(self, address: Address, pin: str | None, timeout: float) -> None:
-        self._address, self._timeout = address, timeout
-        self._uses_tls = address.scheme in _TLS_PORTS
-        self._pin = check_pin(pin) if pin and self._uses_tls else None
 
-    @contextmanager
-    def ffmpeg_options(self) -> Iterator[dict[str, str]]:
-        if not self._pin:
-            yield {"tls_verify": "1", "ca_file": ssl.get_default_verify_paths().cafile or ""}
-            return
-        certificate, name = self._pinned
-        with tempfile.TemporaryDirectory(prefix="parksight-") as folder:
-            trusted = Path(folder, "camera.pem")
-            trusted.write_text(ssl.DER_cert_to_PEM_cert(certificate))
-            yield {"tls_verify": "1", "ca_file": str(trusted), "verifyhost": name}
-
-    def fault(self) -> str:
-        """Why TLS fails, if it does. FFmpeg says only "Input/output error"."""
-        if not self._uses_tls:
-            return ""
-        try:
-            return self._certificate_fault()
-        except ssl.SSLError:
-            return f"it does not speak TLS at this port; try {self._address.scheme[:-1]}://"
-        except OSError:
-            return ""
-
-    def _certificate_fault(self) -> str:
-        certificate = self._offered()
-        fingerprint = _fingerprint(certificate)
-        if self._pin and fingerprint != self._pin:
+def tls_fault(address: Address, pin: str | None, timeout: float) -> str:
+    """Why no secure connection can be made, if none can. FFmpeg says "Input/output error"."""
+    fingerprint = ""
+    try:
+        fingerprint = _fingerprint(_certificate(address, _unverified(), timeout))
+        if not pin:
+            _certificate(address, ssl.create_default_context(), timeout)
+        elif fingerprint != pin:
             return f"its certificate is not the pinned one; it is now {fingerprint}"
-        try:
-            with self._handshake(
-                _trusting(certificate) if self._pin else ssl.create_default_context()
-            ):
-                return ""
-        except ssl.SSLCertVerificationError as error:
-            if self._pin:
-                return f"{error.verify_message}; make a new one on the camera, and pin that"
-            return (
-                f"its certificate is not trusted ({error.verify_message}); if it is the camera's "
-                f"own, pin it: certificate {fingerprint}"
-            )
+    except ssl.SSLCertVerificationError as error:
+        return (
+            f"its certificate is not trusted ({error.verify_message}); if it is the camera's own, "
+            f"pin it: certificate {fingerprint}"
+        )
+    except ssl.SSLError:
+        return f"it does not speak TLS 1.2 or later at this port; try {address.scheme[:-1]}://"
+    except OSError as error:
+        return error.strerror or "timed out"
+    return ""
 
-    @cached_property
-    def _pinned(self) -> tuple[bytes, str]:
-        """The certificate, and a name on it, which is seldom the one that the camera is called."""
-        certificate = self._offered()
-        if _fingerprint(certificate) != self._pin:
-            raise ssl.SSLError("another certificate")
-        with self._handshake(_trusting(certificate)) as secured:
-            fields: Any = secured.getpeercert()
-        alternatives = fields.get("subjectAltName", ())
-        names = [name for kind, name in alternatives if kind in ("DNS", "IP Address")]
-        names += [name for (kind, name), *_ in fields["subject"] if kind == "commonName"]
-        return certificate, names[0].replace("*", "any") if names else self._address.host
 
-    def _offered(self) -> bytes:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        with self._handshake(context) as secured:
-            return secured.getpeercert(binary_form=True) or b""
+async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
+    with suppress(OSError), closing(target):
+        while chunk := await source.read(_CHUNK_BYTES):
+            target.write(chunk)
+            await target.drain()
 
-    @contextmanager
-    def _handshake(self, context: ssl.SSLContext) -> Iterator[ssl.SSLSocket]:
-        """Nothing is sent on this connection, so it may accept what old cameras offer."""
-        context.set_ciphers("DEFAULT:@SECLEVEL=0")
-        host, port = self._address.host, self._address.port or _TLS_PORTS[self._address.scheme]
-        with (
-            socket.create_connection((host, port), self._timeout) as plain,
-            context.wrap_socket(plain, server_hostname=host) as secured,
-        ):
-            yield secured
+
+@contextmanager
+def pinned_tunnel(address: Address, pin: str) -> Iterator[Address]:
+    """A plain address on loopback that leads to the camera, if it has the pinned certificate.
+
+    FFmpeg cannot pin. Given the certificate as an authority, it would still refuse most cameras'
+    own: they have expired, or name no host in the way that it wants.
+    """
+
+    async def relay(from_us: asyncio.StreamReader, to_us: asyncio.StreamWriter) -> None:
+        with suppress(OSError, asyncio.CancelledError), closing(to_us):
+            from_camera, to_camera = await asyncio.open_connection(*_server(address), ssl=context)
+            try:
+                if _fingerprint(to_camera.get_extra_info("ssl_object").getpeercert(True)) == pin:
+                    await asyncio.gather(_copy(from_us, to_camera), _copy(from_camera, to_us))
+            finally:
+                to_camera.transport.abort()
+
+    async def serve() -> None:
+        with closing(await asyncio.start_server(relay, sock=listener)):
+            await done.wait()
+
+    def run() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(serve())
+
+    context, loop, done = _unverified(), asyncio.new_event_loop(), asyncio.Event()
+    listener = socket.create_server(("127.0.0.1", 0))
+    location = f"127.0.0.1:{listener.getsockname()[1]}{address.path}"
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        yield replace(address, scheme=address.scheme[:-1], location=location)
+    finally:
+        loop.call_soon_threadsafe(done.set)

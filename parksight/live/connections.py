@@ -2,15 +2,16 @@
 
 import math
 import re
+import ssl
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from parksight.live.addresses import Address, shown
-from parksight.live.certificates import Trust
+from parksight.live.certificates import TLS_PORTS, check_pin, pinned_tunnel, tls_fault
 from parksight.live.feeds import Feed, Pace
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
@@ -20,6 +21,8 @@ _NETWORK_OPTIONS = {
     "protocol_whitelist": "rtsp,rtsps,rtp,srtp,udp,tcp,tls,http,https,crypto",  # never local files
     "analyzeduration": "500000",
     "fpsprobesize": "0",
+    "tls_verify": "1",
+    "ca_file": ssl.get_default_verify_paths().cafile or "",
 }
 # RTSP names its codec, so FFmpeg need not decode frames to find out.
 _RTSP_OPTIONS = {"rtsp_transport": "tcp", "allowed_media_types": "video", "probesize": "32"}
@@ -64,7 +67,7 @@ class Connection:
     """Reads a camera into `feed` from a thread of its own, and connects again whenever it must.
 
     `last_heard` is when the newest video packet was sent. `on_packet` is called after each.
-    `is_refused` says that the last `failure` was of the login or the certificate.
+    `is_refused` says that the last `failure` was of the login or of TLS.
     """
 
     def __init__(
@@ -81,7 +84,8 @@ class Connection:
         self.last_heard, self.failure, self.is_refused = -math.inf, "", False
         self._source, self._password_variable = source, password_variable
         self._address = Address.parse(source, password_variable)
-        self._trust = Trust(self._address, certificate, timeout)
+        self._uses_tls = self._address.scheme in TLS_PORTS
+        self._pin = check_pin(certificate) if certificate and self._uses_tls else None
         self._timeout, self._pace, self._on_packet = timeout, pace, on_packet
         self._closed = threading.Event()
         self._reader = threading.Thread(target=self._keep_reading, daemon=True)
@@ -125,14 +129,14 @@ class Connection:
                 retry = min(2 * retry, _LONGEST_RETRY_S)
 
     def _refusal(self, error: Exception) -> str:
-        """The cause, if it is one that waiting will not mend."""
+        """The cause, if it lies in the login or in making the secure connection."""
         import av
 
         if isinstance(error, av.HTTPUnauthorizedError):
             return f"it refused the login (401){self._login_advice()}"
-        if isinstance(error, ParksightError | av.ExitError | TimeoutError):
+        if not self._uses_tls or isinstance(error, ParksightError | av.ExitError):
             return ""
-        return self._trust.fault()
+        return tls_fault(self._address, self._pin, self._timeout)
 
     def _login_advice(self) -> str:
         if not self._address.user:
@@ -156,18 +160,21 @@ class Connection:
             with av.open(file, format=driver, timeout=self._timeout) as container:
                 yield container
             return
-        url, options = self._address.with_login(), _NETWORK_OPTIONS
-        if self._address.scheme.startswith("rtsp"):
-            options = options | _RTSP_OPTIONS
-        else:
-            # FFmpeg takes a name that ends in .jpg for a file of known size. A fragment is not
-            # sent to the camera, and makes it go by the content.
-            url += "#"
-        with (
-            self._trust.ffmpeg_options() as tls,
-            av.open(url, options=options | tls, timeout=self._timeout) as container,
-        ):
-            yield container
+        tunnel = (
+            pinned_tunnel(self._address, self._pin) if self._pin else nullcontext(self._address)
+        )
+        with tunnel as address:
+            url, options = address.with_login(), dict(_NETWORK_OPTIONS)
+            if address.scheme.startswith("rtsp"):
+                options |= _RTSP_OPTIONS
+            else:
+                # FFmpeg takes a name that ends in .jpg for a file of known size. A fragment is
+                # not sent to the camera, and makes it go by the content.
+                url += "#"
+                if self._pin:
+                    options["headers"] = f"Host: {self.name.partition('://')[2]}\r\n"
+            with av.open(url, options=options, timeout=self._timeout) as container:
+                yield container
 
     def _read_connection(self) -> bool:
         """Read until the connection ends. True if it was a snapshot's, which ends at once."""

@@ -85,7 +85,7 @@ def _tasks(
                 need_room(_ROOM_TO_READ)
                 frame = frame.as_marked(monitor.lot.image_size)
                 try:
-                    read = partial(lambda reading: reading, monitor.read_frame(frame))
+                    read = monitor.begin(frame)
                 except ParksightError as error:
                     yield partial(ParksightError, str(error), on_command_line=error.on_command_line)
                     if frame.seconds is not None:

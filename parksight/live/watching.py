@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Generator, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
@@ -15,7 +16,7 @@ from parksight.live.addresses import CAMERA_PASSWORD
 from parksight.live.frames import Frame
 from parksight.live.memory import memory_folder
 from parksight.live.monitor import Monitor
-from parksight.live.readings import UNKNOWN, Reading, SpaceState
+from parksight.live.readings import Reading, SpaceState
 from parksight.live.recordings import files_of, frames_in_time_order
 from parksight.live.steady import Steady
 from parksight.live.streams import Stream, is_stream
@@ -109,11 +110,16 @@ class Watcher:
         self.has_read_a_frame |= frame.image is not None
         return reading
 
+    def _would_be_pending(self, reading: Reading, time: datetime) -> bool:
+        return deepcopy(self._steady)(reading, time.timestamp()).is_pending
+
     def _back_to_the_change(self, frame: Frame, reading: Reading) -> list[tuple[Reading, datetime]]:
         """The readings of the skipped frames that show a change, oldest first."""
         found: list[tuple[Reading, datetime]] = []
         skipped = frame.skipping.skipped
-        changing = (reading.codes != self._codes) & (reading.codes != UNKNOWN)
+        changing = reading.codes != self._codes
+        if skipped and changing.any() and not self._would_be_pending(reading, frame.time):
+            skipped.clear()
         while skipped and changing.any():
             if earlier := skipped.pop()():
                 reading = self._read(earlier.as_marked(self._lot.image_size))
@@ -133,7 +139,7 @@ class Watcher:
         steady = self._steady(reading, frame.time.timestamp())
         changed = np.flatnonzero(steady.reading.codes != self._codes)
         self._codes = steady.reading.codes
-        if not reading.problem and np.array_equal(reading.codes, self._codes):
+        if not reading.problem and not steady.is_pending:
             frame.skipping.allowed_seconds = self._hold
         spaces = steady.reading.spaces if len(changed) else []
         changes = [spaces[index] for index in changed]
