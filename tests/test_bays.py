@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 from sites import copy_lot, counts, edit_lot, opposite_lot, served, site_when, statuses, write_site
 
-from parksight.site.bays import bays_after_linking, likely_links
+from parksight.site.bays import bays_after_linking
 from parksight.site.merging import merged_state
+from parksight.site.overlaps import likely_links
 from parksight_core.errors import ParksightError
 from parksight_core.lots import Lot
 
@@ -80,9 +81,15 @@ def test_a_third_camera_joins_a_bay(scene):
         bays_after_linking(lots, [(("a", "3"), ("b", "2"))])
 
 
-def test_links_along_one_row_propose_nothing_wrong(folder):
+def test_links_along_one_row_propose_its_rest_and_a_wrong_link_nothing(folder):
     north, south = (Lot.load(folder / name / "lot.json") for name in ("north", "south"))
-    for chosen in (pairs(1, 2, 3, 4), pairs(1, 4, 7, 10), pairs(1, 5, 10, 25)):
+
+    def proposed(chosen):
         first = with_bays(north, {ours: ours for ours, _ in chosen})
         second = with_bays(south, {theirs: ours for ours, theirs in chosen})
-        assert all(int(ours) + int(theirs) == 31 for ours, theirs in likely_links(first, second))
+        return [list(pair) for pair in likely_links(first, second)]
+
+    along = proposed(pairs(1, 4, 7, 10))
+    assert along[:6] == pairs(2, 3, 5, 6, 8, 9)
+    assert all(int(ours) + int(theirs) == 31 for ours, theirs in along)
+    assert proposed([*pairs(1, 10, 21), ["30", "2"]]) == []

@@ -8,7 +8,8 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from parksight.site.bays import Member, bays_after_linking, likely_links, shared_spaces
+from parksight.site.bays import Member, bays_after_linking, shared_spaces
+from parksight.site.overlaps import likely_links
 from parksight.web.editing import set_attributes
 from parksight.web.routes.shared import CurrentSite
 from parksight.web.served_site import ServedSite

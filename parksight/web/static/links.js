@@ -52,7 +52,7 @@ function hint() {
   if (chosenLink()) return `${cameras[0]} ${chosen[0]} and ${cameras[1]} ${chosen[1]} are one place.`;
   if (side >= 0) return `Now click the same place in ${cameras[1 - side]}'s picture.`;
   if (links.likely.length) return "The dashed spaces seem to be the same places too. Compare their numbers, then link them.";
-  const more = links.pairs.length ? "" : " After four links, spread over two rows, the rest are proposed.";
+  const more = links.pairs.length < 8 ? " After four links or so, near the corners of the overlap, the rest are proposed." : "";
   return `Click a space that both cameras see, in either picture.${more}`;
 }
 
