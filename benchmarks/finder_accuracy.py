@@ -12,7 +12,7 @@ from common import parser
 
 from parksight import Lot, Monitor, find_spaces
 from parksight.finding import NoCarPark
-from parksight.live.matching import Matcher
+from parksight.live.matching import find_move
 from parksight_core import geometry
 from parksight_core.arrays import size_of
 from parksight_core.images import read_image, write_image
@@ -66,10 +66,10 @@ def accuracy_through(outlines, labels, image, classifier):
 
 def show_states(name, found, other_frames, growth=1.0):
     """The same spaces' states on other days, through the found and the true outlines."""
-    classifier, matcher, right = Classifier.load(), Matcher(found.picture), []
+    classifier, right = Classifier.load(), []
     for frame in other_frames:
         image, marks = labelled(frame)
-        way = matcher(image)
+        way = find_move(found.picture, image)
         spaces = found.spaces if way is None else found.spaces.moved(way)
         partners = scores.match_centres(spaces, geometry.grown(marks.outlines, growth)).partners
         matched = partners[partners >= 0]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -10,7 +10,7 @@ import numpy as np
 
 from parksight.live.addresses import shown
 from parksight.live.frames import Frame
-from parksight.live.matching import Matcher
+from parksight.live.matching import find_move
 from parksight.live.recordings import files_of, is_picture, recorded_frames, spread_frames
 from parksight.live.streams import is_stream, snapshot
 from parksight_core import geometry
@@ -91,21 +91,9 @@ class _View:
     picture: Array
     evidence: float
     frames: list[Proposals]
-    matcher: Matcher = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.matcher = Matcher(self.picture)
-
-    def way_to(self, image: Array, proposals: Proposals) -> Array | None:
-        """The matrix from this view's pixels to the picture's, if it shows the same place."""
-        if (matrix := self.matcher(image)) is not None:
-            return matrix
-        # Night and day may share no features, but their spaces still lie on each other.
-        unmoved = geometry.scaling(size_of(self.picture), size_of(image))
-        known = [frame.moved(unmoved) for frame in self.frames]
-        return unmoved if fusing.show_same_spaces(proposals, known) else None
 
     def with_frame(self, name: str, image: Array, proposals: Proposals, way: Array) -> "_View":
+        """`way` is the matrix from this view's pixels to the frame's."""
         evidence = fusing.evidence(proposals)
         if evidence > self.evidence:
             return _View(name, image, evidence, [*(f.moved(way) for f in self.frames), proposals])
@@ -130,7 +118,7 @@ def _main_view(frames: Iterable[Frame], finder: Finder) -> tuple[_View | None, l
             continue
         with_spaces += 1
         for index, view in enumerate(views):
-            if (way := view.way_to(frame.image, proposals)) is not None:
+            if (way := find_move(view.picture, frame.image)) is not None:
                 views[index] = view.with_frame(frame.name, frame.image, proposals, way)
                 break
         else:
@@ -222,7 +210,6 @@ def spaces_on(picture: Array, frames: Sequence[Path]) -> Proposals:
     for frame in recorded_frames(fusing.spread(frames, _MOST_HELPING_FRAMES)):
         if frame.image is None or np.array_equal(frame.image, picture):
             continue
-        proposals = finder(frame.image)
-        if (way := view.way_to(frame.image, proposals)) is not None:
-            view = view.with_frame(frame.name, frame.image, proposals, way)
+        if (way := find_move(picture, frame.image)) is not None:
+            view = view.with_frame(frame.name, frame.image, finder(frame.image), way)
     return fusing.settled(view.frames, size_of(picture))

@@ -100,7 +100,7 @@ def test_a_picture_with_no_car_park_says_so_and_writes_nothing(tmp_path):
 
 
 def test_a_long_video_and_a_large_folder_are_sampled(scene, tmp_path, monkeypatch):
-    monkeypatch.setattr("parksight.finding.Matcher", lambda _: lambda _: np.eye(3))
+    monkeypatch.setattr("parksight.finding.find_move", lambda *_: np.eye(3))
     small = read_image(scene.picture)[:120, :160]
     quads = geometry.squares(np.array([[40.0, 40]]), 30)
     for number in range(60):

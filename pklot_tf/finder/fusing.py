@@ -21,7 +21,6 @@ from pklot_tf.finder.proposals import (
 T = TypeVar("T")
 _LEAST_VISIBLE = 0.6
 _BUSIEST_SHARE = 0.2
-_SHARED_BY_ONE_VIEW = 0.6
 _LEAST_IN_A_ROW = 0.15
 _ALONE, _ROW_GAIN = 0.85, 0.6
 
@@ -37,20 +36,13 @@ def evidence(frame: Proposals) -> float:
     return float(np.minimum(frame.scores[frame.scores > LIKELY], 1).sum())
 
 
-def sightings(places: Proposals, frame: Proposals) -> tuple[Array, Array]:
+def _sightings(places: Proposals, frame: Proposals) -> tuple[Array, Array]:
     """How strongly a frame shows a space at each place, and how strongly an occupied one."""
     if not len(frame) or not len(places):
         return np.zeros(len(places)), np.zeros(len(places))
     members = frame.nearest(places.centres, 3)
     scores = agreement(places, frame, members) * np.minimum(frame.scores[members], 1)
     return scores.max(axis=1), (scores * frame.occupied[members]).max(axis=1)
-
-
-def show_same_spaces(frame: Proposals, others: Sequence[Proposals]) -> bool:
-    """Whether most of the spaces that a frame shows lie where one of the others has a space."""
-    clear = frame[frame.scores > LIKELY]
-    shared = (np.mean(sightings(clear, other)[0] > _LEAST_IN_A_ROW) for other in others)
-    return bool(len(clear)) and max(shared) > _SHARED_BY_ONE_VIEW
 
 
 def _fused(frames: Sequence[Proposals]) -> Proposals:
@@ -66,7 +58,7 @@ def _fused(frames: Sequence[Proposals]) -> Proposals:
             for frame, weight in zip(frames, weights, strict=True)
         )
     )
-    seen, parked = np.array([sightings(places, frame) for frame in frames]).swapaxes(0, 1)
+    seen, parked = np.array([_sightings(places, frame) for frame in frames]).swapaxes(0, 1)
     busiest = max(round(_BUSIEST_SHARE * len(frames)), 2)
     # The best frame is left out, so that one passing car counts for nothing.
     often_parked = np.sort(parked, axis=0)[-busiest - 1 : -1].mean(axis=0)
