@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from cameras import PASSWORD, http_camera
+from cameras import PASSWORD, http_camera, self_signed
 from fastapi.testclient import TestClient
 from helpers import ROOT, contents
 from sites import copy_lot, counts, jpeg, served, site_when, statuses, with_password, write_site
@@ -77,6 +77,17 @@ def test_only_an_address_from_the_command_line_gets_the_environments_password(
             site_when(client, lambda site: statuses(site) == ["live"])
             client.put("/api/camera", json={"address": camera.address + "/other"})
             site_when(client, lambda site: "401" in (site["cameras"][0]["problem"] or ""))
+
+
+def test_a_self_signed_camera_names_its_certificate_and_works_once_it_is_trusted(scene, tmp_path):
+    copy_lot(scene, folder := tmp_path / "north")
+    files, pin = self_signed(tmp_path)
+    with http_camera(scene.picture.read_bytes, tls=files) as camera, served(folder) as client:
+        change = {"address": with_password(camera), "settings": {"timeout": 2}}
+        client.put("/api/camera", json=change)
+        site_when(client, lambda site: pin in (site["cameras"][0]["problem"] or ""))
+        client.put("/api/camera", json={"settings": {"certificate": pin, "timeout": None}})
+        site_when(client, lambda site: counts(site) == (10, 20, 0))
 
 
 @pytest.mark.parametrize(

@@ -71,10 +71,6 @@ class Session:
         memory = memory_folder(camera.lot)
         yield Monitor(lot, self.classifier(), camera.fit, follow and camera.follow, memory=memory)
 
-    def connect(self, address: str) -> None:
-        """Save the camera's address, and watch it from now on. No picture is touched."""
-        change_camera(self._file, self.name, address, {})
-
     def take_picture(self, address: str | None) -> Array:
         """An address is saved once it has given a picture."""
         camera, address = self.settings, (address or "").strip()
@@ -83,7 +79,7 @@ class Session:
             raise ParksightError("give a camera's address: rtsp://..., http://... or usb:0")
         if is_new:
             image = snapshot(address, None, camera.certificate)
-            self.connect(address)
+            change_camera(self._file, self.name, address, {})
             return image
         # Many cameras take few connections, and a USB camera only one.
         update = self._supervisor.state.cameras[self.name].update
@@ -122,7 +118,7 @@ class Session:
             taken = datetime.fromtimestamp(path.stat().st_mtime, UTC)
             return Update(self.name, taken, reading, [], image, {})
 
-        stamps = file_stamps([path, self.workspace.lot_file])
+        stamps = file_stamps([path, self.workspace.lot_file, lot.reference or path])
         return self.cached("still", (stamps, id(self.classifier()), self.settings), read)
 
     def close(self) -> None:
