@@ -2,12 +2,18 @@ import numpy as np
 import pytest
 
 from parksight import Monitor
-from parksight.live.appearance import APPEARANCE_LENGTH, looks_the_same
+from parksight.live.appearance import CELLS, has_changed, looks_the_same
 from parksight.live.readings import UNKNOWN, Reading
 from parksight.live.steady import Steady
 
-rng = np.random.default_rng(0)
-GROUND, CAR, OTHER_CAR = rng.integers(20, 200, (3, 1, APPEARANCE_LENGTH), np.uint8)
+
+def painted(colour):
+    cells = np.full((CELLS, CELLS, 3), 110, np.uint8)
+    cells[1:-1, 2:-2] = colour
+    return cells.reshape(1, -1)
+
+
+GROUND, CAR, OTHER_CAR = map(painted, [110, (200, 30, 30), 20])
 
 
 def seen(probability, appearance, revision=0):
@@ -44,6 +50,12 @@ def test_a_change_waits_for_hold_and_dates_from_its_first_frame():
 @pytest.mark.parametrize("wobble", [0.45, 0.1])
 def test_a_space_that_looks_the_same_keeps_its_state(wobble):
     assert changes([TAKEN, *[seen(wobble, CAR)] * 30, TAKEN]) == []
+
+
+def test_a_look_that_drifts_slowly_has_not_changed():
+    creeping_shade = [seen(0.1, painted((200 - 3 * step, 30, 30))) for step in range(50)]
+    assert changes([TAKEN, *creeping_shade]) == []
+    assert changes([TAKEN, *[creeping_shade[-1]] * 4]) == [(4, "empty", 1)]
 
 
 def test_an_unsure_answer_does_not_change_a_state():
@@ -98,3 +110,10 @@ def test_an_appearance_outlasts_the_light_but_not_the_car(scene):
     dusk, swapped = (frame * 0.5).astype(np.uint8), scene.frame(~scene.occupied, seed=1)
     day, dusk, swapped = (monitor.read(picture).appearances for picture in (frame, dusk, swapped))
     assert looks_the_same(day, dusk).all() and not looks_the_same(day, swapped).any()
+
+
+def test_a_swaying_camera_changes_no_look_but_every_car_does(scene):
+    monitor, frame = Monitor(scene.lot, follow=False), scene.frame()
+    pictures = frame, np.roll(frame, (2, 4), (0, 1)), scene.frame(~scene.occupied, seed=1)
+    still, swayed, swapped = (monitor.read(picture).appearances for picture in pictures)
+    assert not has_changed(still, swayed).any() and has_changed(still, swapped).all()

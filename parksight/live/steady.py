@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from parksight.live.appearance import APPEARANCE_LENGTH, looks_the_same
+from parksight.live.appearance import APPEARANCE_LENGTH, has_changed
 from parksight.live.readings import UNKNOWN, Reading
 from parksight_core.arrays import Array
 
@@ -12,6 +12,7 @@ SURE_EMPTY, SURE_OCCUPIED = 0.25, 0.65  # a wrong "empty" is the worse mistake
 SPARSE_GAP_S = 60.0
 PATIENCE_S, PATIENCE_FRAMES = 60.0, 3
 UNKNOWN_HOLD_S = 1.0
+_DRIFT_S = 4.0  # a vehicle changes a space's look within this time, and the sun does not
 _NOTHING = -1
 
 
@@ -42,6 +43,32 @@ class _Streak:
         self.start[spaces], self.frames[spaces] = np.inf, 0
 
 
+class _KnownLooks:
+    """What each space looks like in its known state. It follows slow drift, but no vehicle."""
+
+    def __init__(self, count: int) -> None:
+        self._appearances = np.zeros((count, APPEARANCE_LENGTH), np.uint8)
+        self._renewed_at = -np.inf
+
+    def differ(self, reading: Reading, spaces: Array, seconds: float) -> Array:
+        """Which of these spaces look otherwise now."""
+        if (now := reading.appearances) is None:
+            return spaces
+        is_due = abs(seconds - self._renewed_at) >= _DRIFT_S
+        checked = reading.codes != UNKNOWN if is_due else spaces
+        differs = np.zeros(len(now), bool)
+        if checked.any():
+            differs[checked] = has_changed(self._appearances[checked], now[checked])
+        if is_due:
+            self.confirm(reading, checked & ~differs)
+            self._renewed_at = seconds
+        return spaces & differs
+
+    def confirm(self, reading: Reading, spaces: Array) -> None:
+        if reading.appearances is not None:
+            self._appearances[spaces] = reading.appearances[spaces]
+
+
 class Steady:
     """A state changes when the space looks different, the model is sure, and `hold` has passed.
 
@@ -54,7 +81,7 @@ class Steady:
         self._hold = hold
         self._shown, self._known = np.full(count, _NOTHING), np.full(count, _NOTHING)
         self._probabilities, self._since = np.full(count, 0.5), np.zeros(count)
-        self._known_appearances = np.zeros((count, APPEARANCE_LENGTH), np.uint8)
+        self._looks = _KnownLooks(count)
         self._contrary, self._unseen = _Streak(count), _Streak(count)
         self._revisions, self._last_seconds = np.zeros(count, int), np.nan
 
@@ -72,9 +99,9 @@ class Steady:
         self._contrary.end(agrees)
 
         sure = (reading.probabilities <= SURE_EMPTY) | (reading.probabilities >= SURE_OCCUPIED)
-        looks_different = self._looks_different(reading, contrary)
+        looks_different = self._looks.differ(reading, contrary, seconds)
         at_once = (self._known == _NOTHING) | reading.is_lost | self._newly_corrected(reading)
-        flips = contrary & (at_once | self._has_changed(sure, looks_different, seconds, hold))
+        flips = contrary & (at_once | self._is_convincing(sure, looks_different, seconds, hold))
         lost = unseen & (at_once | (seconds - self._unseen.start >= min(hold, UNKNOWN_HOLD_S)))
         returns = ~unseen & ~looks_different & (self._shown == UNKNOWN)
 
@@ -85,9 +112,7 @@ class Steady:
         self._since = np.where(changed, began, self._since)
         self._contrary.end(flips | lost)
         self._probabilities = np.where(flips | agrees, reading.probabilities, self._probabilities)
-        if reading.appearances is not None:
-            confirmed = flips | (agrees & sure)
-            self._known_appearances[confirmed] = reading.appearances[confirmed]
+        self._looks.confirm(reading, flips | (agrees & sure))
         problem = reading.problem if (shown == UNKNOWN).all() else ""
         steady = replace(reading, codes=shown, probabilities=self._probabilities, problem=problem)
         is_pending = (reading.codes != shown) & (unseen | looks_different)
@@ -100,15 +125,7 @@ class Steady:
             self._revisions = np.maximum(earlier, reading.revisions)
         return self._revisions > earlier
 
-    def _looks_different(self, reading: Reading, spaces: Array) -> Array:
-        """Which of these spaces look otherwise than when their state was last confirmed."""
-        different = spaces.copy()
-        if reading.appearances is not None and spaces.any():
-            earlier = self._known_appearances[spaces]
-            different[spaces] = ~looks_the_same(reading.appearances[spaces], earlier)
-        return different
-
-    def _has_changed(
+    def _is_convincing(
         self, sure: Array, looks_different: Array, seconds: float, hold: float
     ) -> Array:
         lasted = seconds - self._contrary.start
