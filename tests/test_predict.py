@@ -89,6 +89,16 @@ def test_frames_read_side_by_side_keep_their_order_and_their_own_times(scene, tm
     assert [row["time"] for row in rows[::30]] == [f"2013-04-15T{t}-03:00" for t in clocks]
 
 
+def test_a_video_frame_is_converted_only_if_some_part_has_changed(scene, tmp_path):
+    free, taken = scene.frame(), scene.frame(scene.occupied | (np.arange(30) == 1))
+    video = write_video(tmp_path / "clip.mp4", [free] * 12 + [taken] * 8, rate=25)
+    images = [frame.image for frame in recorded_frames([video])]
+    assert 4 <= len(set(map(id, images))) <= 12
+    lines = json_lines(run("predict", video, "--lot", scene.lot, "--json").stdout)
+    assert [line["frame"] for line in lines] == [f"{video}#{number}" for number in range(20)]
+    assert [line["occupied"] for line in lines] == [10] * 12 + [11] * 8
+
+
 def test_hold_follows_the_pictures_own_times_across_folders(scene, tmp_path):
     start, parked = datetime(2013, 4, 15, 7, tzinfo=UTC), scene.occupied | (np.arange(30) == 1)
     for step, occupied in enumerate([scene.occupied, parked, parked, parked, parked]):

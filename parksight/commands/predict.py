@@ -1,5 +1,6 @@
 """`parksight predict`"""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from parksight.commands.options import COUNT, FILE, NEW_FILE, NEW_FOLDER
 from parksight.commands.printing import by_state, print_json
 from parksight_core.console import log
 from parksight_core.errors import ParksightError
-from parksight_core.headroom import MB, need_room, within_memory_cap
+from parksight_core.headroom import MB, need_room
 
 if TYPE_CHECKING:
     from parksight.live.readings import Reading
@@ -59,7 +60,6 @@ def _print_reading(reading: "Reading", as_json: bool) -> None:
 @click.option("--certificate", metavar="sha256:HEX", help="Trust this camera certificate.")
 @options.framing
 @options.frozen_after
-@within_memory_cap()
 def predict(
     sources: tuple[str, ...],
     lot: Path | None,
@@ -78,6 +78,7 @@ def predict(
     parksight predict carpark.jpg --overlay overlays
     parksight predict day --lot north.json --csv states.csv
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores
     need_room(250 * MB, for_libraries=300 * MB)
     from parksight.live.monitor import Monitor
     from parksight.live.predicting import predict

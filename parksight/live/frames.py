@@ -6,12 +6,16 @@ from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Any
 
+import cv2
 import numpy as np
 
 from parksight_core.arrays import Array, Size, size_of
 from parksight_core.images import resize
 
 _LEAST_STRETCH, _MOST_STRETCH = 1.005, 4.0  # less is rounding, and more is a wrong header
+_PLANAR_FORMATS = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "nv12", "gray")
+_THUMBNAIL_SIDE, _NOISE_LEVELS = 160, 4
+_LONGEST_REPEAT_S = 0.2
 
 
 @dataclass
@@ -73,3 +77,43 @@ def video_frame(
     upright = np.ascontiguousarray(np.rot90(image, turns))
     keyframe = upright if decoded.key_frame else None
     return Frame(name, upright, seconds, time=time, stored_size=stored_size, keyframe=keyframe)
+
+
+def _brightness(decoded: Any) -> Array | None:
+    """A thumbnail, cheaply, if the frame has a plane of 8-bit brightness. Noise cancels in it."""
+    if decoded.format.name not in _PLANAR_FORMATS:
+        return None
+    plane = decoded.planes[0]
+    small: Array = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width]
+    while min(small.shape) > _THUMBNAIL_SIDE:
+        small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return small.astype(np.int16)
+
+
+class VideoConverter:
+    """`video_frame` for a video's frames in order.
+
+    Where no part of a frame has changed, it is given the very `image` of the one before, so that
+    it is neither converted nor judged again.
+    """
+
+    def __init__(self) -> None:
+        self._last: Frame | None = None
+        self._last_brightness: Array | None = None
+
+    def __call__(
+        self, decoded: Any, pixel_shape: Fraction | None, name: str, seconds: float, time: datetime
+    ) -> Frame:
+        brightness, last = _brightness(decoded), self._last
+        is_recent = last and 0 <= seconds - (last.seconds or 0) < _LONGEST_REPEAT_S
+        if last and is_recent and not decoded.key_frame and self._is_unchanged(brightness):
+            return replace(last, name=name, seconds=seconds, time=time, keyframe=None)
+        self._last = video_frame(decoded, pixel_shape, name, seconds, time)
+        self._last_brightness = brightness
+        return self._last
+
+    def _is_unchanged(self, brightness: Array | None) -> bool:
+        earlier = self._last_brightness
+        if brightness is None or earlier is None or brightness.shape != earlier.shape:
+            return False
+        return bool(np.abs(brightness - earlier).max() <= _NOISE_LEVELS)

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import partial
 from itertools import chain, islice
@@ -60,7 +60,7 @@ def _overlay_path(folder: Path, frame_name: str, taken: set[str]) -> Path:
 
 
 def _finish(frame: Frame, read: Callable[[], Reading], draw: bool, overlay: Path | None) -> Outcome:
-    reading, drawn = read(), None
+    reading, drawn = replace(read(), frame=frame.name), None
     if draw and frame.image is not None:
         drawn = with_states(frame.image, reading.outlines, reading.states)
         if overlay:
@@ -78,14 +78,16 @@ def _tasks(
     taken: set[str] = set()
     for run in runs:
         with closing(run):
+            last_image, read = None, None
             for frame in run:
                 if frame.image is None:
                     yield partial(ParksightError, frame.problem)
                     continue
                 need_room(_ROOM_TO_READ)
+                is_repeat, last_image = frame.image is last_image, frame.image
                 frame = frame.as_marked(monitor.lot.image_size)
                 try:
-                    read = monitor.begin(frame)
+                    read = read if read and is_repeat else monitor.begin(frame)
                 except ParksightError as error:
                     yield partial(ParksightError, str(error), on_command_line=error.on_command_line)
                     if frame.seconds is not None:

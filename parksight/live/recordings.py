@@ -1,6 +1,6 @@
 """Frames from pictures, folders and video files."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from parksight.live.addresses import redacted
-from parksight.live.frames import Frame, video_frame
+from parksight.live.frames import Frame, VideoConverter, video_frame
 from parksight.live.times import in_time_order, recording_time, time_zone
-from parksight.live.workers import in_parallel
+from parksight.live.workers import in_parallel, one_ahead
 from parksight_core.console import log
 from parksight_core.errors import ParksightError, some_of
 from parksight_core.files import files_under
@@ -99,9 +99,8 @@ def _decoded(path: Path) -> Iterator[tuple[Any, bool, Any]]:
             raise ParksightError(f"{path}: the video is truncated after {count} frames")
 
 
-def _video_frames(path: Path, start: datetime) -> Iterator[Callable[[], Frame]]:
-    """Each frame decoded, but still to be turned into a picture."""
-    time, previous = start, None
+def _video_frames(path: Path, start: datetime) -> Iterator[Frame]:
+    convert, time, previous = VideoConverter(), start, None
     try:
         for number, (decoded, damaged, pixel_shape) in enumerate(_decoded(path)):
             name = f"{path}#{number}"
@@ -110,11 +109,11 @@ def _video_frames(path: Path, start: datetime) -> Iterator[Callable[[], Frame]]:
                 time += timedelta(seconds=max(seconds - previous, 0))
             previous = seconds
             if damaged:
-                yield partial(Frame, name, None, seconds, f"{name}: the frame is damaged", time)
+                yield Frame(name, None, seconds, f"{name}: the frame is damaged", time)
             else:
-                yield partial(video_frame, decoded, pixel_shape, name, seconds, time)
+                yield convert(decoded, pixel_shape, name, seconds, time)
     except ParksightError as error:
-        yield partial(Frame, str(path), None, problem=str(error), time=time)
+        yield Frame(str(path), None, problem=str(error), time=time)
 
 
 def spread_frames(path: Path, count: int) -> Iterator[Frame]:
@@ -149,7 +148,7 @@ def _runs(files: Iterable[TimedFile]) -> Iterator[Generator[Frame, None, None]]:
         if are_pictures:
             yield in_parallel(partial(_picture_frame, *file) for file in group)
         else:
-            yield from (in_parallel(_video_frames(*file)) for file in group)
+            yield from (one_ahead(_video_frames(*file)) for file in group)
 
 
 def recorded_runs(

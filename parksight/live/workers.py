@@ -1,7 +1,7 @@
 """Sharing the cores: among many cameras, or among one recording's frames."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -32,3 +32,12 @@ def in_parallel(tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()
+
+
+def one_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """The next item is made in another thread while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
