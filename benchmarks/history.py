@@ -84,7 +84,7 @@ def generate(folder, spaces, history):
             arrived, departed = times[:, ::2], times[:, 1::2]
             with database.transaction() as connection:
                 insert(connection, schema.changes, place, times, [1, 0] * STAYS_A_DAY, watch)
-                stay = arrived, departed, departed, True, limit
+                stay = arrived, departed, departed, True, False, limit
                 insert(connection, schema.stays, place, *stay, watch)
         began = time.process_time()
         summarise_past_days(database, settings.zone, threading.Event())

@@ -56,6 +56,17 @@ def test_stays_say_what_was_seen_and_what_was_not(location):
     assert (lengths["mean_minutes"], lengths["counts"][:3]) == (15, [1, 2, 0])
 
 
+def test_a_change_of_vehicle_between_two_pictures_is_marked_and_not_measured(location):
+    played(location, ".AABB.", ".CCCC.")
+    assert [stay[3:] for stay in stays(location)] == [(20, "vehicle"), (20, None)]
+    whole = figures(location)
+    assert (whole["arrivals"], whole["stays"]["seen_whole"], whole["stays"]["replaced"]) == (
+        2,
+        1,
+        1,
+    )
+
+
 def test_time_that_was_not_seen_is_neither_empty_nor_occupied(location):
     played(location, "AAAA!!AA.", "..BB!!B?.")
     whole = figures(location)

@@ -22,7 +22,7 @@ from parksight.site.state import (
     SpaceKey,
     Status,
 )
-from parksight.site.stays import LastSight, Stays, recent_appearances
+from parksight.site.stays import BRIEF_S, LastSight, Stays, recent_appearances, seconds_since_update
 from parksight_core.lots import Lot
 
 
@@ -33,7 +33,8 @@ def _has_same_states(camera: CameraState, lot: Lot | None, update: Update | None
 
 
 def _has_changed(space: SeenSpace, earlier: CameraState) -> bool:
-    return space.id not in earlier.spaces or space.state != earlier.spaces[space.id].state
+    old = earlier.spaces.get(space.id) if earlier.update else None
+    return old is None or (old.key, old.state) != (space.key, space.state)
 
 
 def _with_changes(update: Update, changed: Sequence[SeenSpace]) -> Update:
@@ -117,14 +118,13 @@ class Ledger:
             earlier, stays = self.state.cameras[name], self._stays[name]
             if update and earlier.update and earlier.is_recording and status != "recorded":
                 update = replace(update, time=earlier.update.time)  # not the wall clock's
-            after_gap = False
-            if update and earlier.update:
-                after_gap = stays.pace.is_gap((update.time - earlier.update.time).total_seconds())
+            step = seconds_since_update(earlier, update)
+            after_gap = stays.pace.is_gap(step)
             spaces, renewed = earlier.spaces, []
-            if after_gap or not _has_same_states(earlier, lot, update):
+            if abs(step) > BRIEF_S or not _has_same_states(earlier, lot, update):
                 spaces = stays.follow(earlier, lot, update, after_gap) if lot else {}
                 renewed = [s for s in spaces.values() if s is not earlier.spaces.get(s.id)]
-            changed = [s for s in renewed if not after_gap or _has_changed(s, earlier)]
+            changed = [s for s in renewed if _has_changed(s, earlier)]
             camera = replace(
                 earlier, status=status, problem=problem, lot=lot, spaces=spaces, update=None
             )

@@ -26,7 +26,8 @@ _cached_iso_time = lru_cache(maxsize=1 << 14)(iso_time)
 class SeenSpace:
     """One camera's steady view of one of its spaces. `key` survives a change of `id`.
 
-    `uncertain` says that the state's beginning was not seen, so `since` may be wrong.
+    `uncertain` says that the state's beginning was not seen, so `since` may be late.
+    `replaced` says that another vehicle may have come between two pictures, so it may be early.
     """
 
     camera: str
@@ -35,6 +36,7 @@ class SeenSpace:
     state: State
     since: datetime
     uncertain: bool = False
+    replaced: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +59,14 @@ class Place:
         return [(space.camera, space.key) for space in self.spaces]
 
     @property
+    def replaced(self) -> bool:
+        return any(space.replaced for space in self.spaces if space.state == self.state)
+
+    @property
     def uncertain(self) -> bool:
-        return all(space.uncertain for space in self.spaces if space.state == self.state)
+        """Whether `since` may be wrong."""
+        agreeing = (space for space in self.spaces if space.state == self.state)
+        return all(space.uncertain for space in agreeing) or self.replaced
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         return {

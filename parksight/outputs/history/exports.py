@@ -21,8 +21,6 @@ OCCUPANCY_COLUMNS = (
     *("time", "spaces", "occupied", "empty", "unknown"),
     *("occupancy", "coverage", "peak", "full_minutes"),
 )
-# By whether the arrival, and the departure, may have been missed.
-_UNCERTAIN = {(True, False): "start", (False, True): "end", (True, True): "start and end"}
 
 
 def stay_rows(figures: Figures) -> Rows:
@@ -35,6 +33,7 @@ def stay_rows(figures: Figures) -> Rows:
             func.coalesce(stays.last_seen, watches.ended, stays.arrived),
             stays.departed,
             stays.arrival_seen,
+            stays.replaced,
             stays.limit_minutes,
         )
         .outerjoin(schema.watches, watches.id == stays.watch)
@@ -43,7 +42,7 @@ def stay_rows(figures: Figures) -> Rows:
     for place in figures.places:
         with figures.database.transaction() as connection:
             rows = rows_during(connection, query, stays.arrived, [place.id], start, end)
-        for arrived, last_seen, departed, arrival_seen, limit in rows:
+        for arrived, last_seen, departed, arrival_seen, replaced, limit in rows:
             if arrived < start and last_seen <= start:
                 continue
             is_present = departed is None and last_seen >= figures.recorded[1] - BRIEF_S
@@ -51,18 +50,24 @@ def stay_rows(figures: Figures) -> Rows:
                 limit = place.limit_minutes
             seen_until = iso_time(last_seen, zone)
             left = seen_until if departed == last_seen else departed and iso_time(departed, zone)
+            doubts = {
+                "start": not arrival_seen,
+                "vehicle": replaced,
+                "end": departed != last_seen and not is_present,
+            }
+            overstay = "maybe" if replaced else "yes"
             yield (
                 place.camera,
                 place.space,
                 iso_time(arrived, zone),
                 left,
                 round((last_seen - arrived) / 60, 2),
-                _UNCERTAIN.get((not arrival_seen, departed != last_seen and not is_present)),
+                " and ".join(doubt for doubt, holds in doubts.items() if holds) or None,
                 seen_until,
                 place.zone,
                 place.kind,
                 None if limit is None else f"{limit:g}",
-                "yes" if is_overstay(last_seen - arrived, limit) else None,
+                overstay if is_overstay(last_seen - arrived, limit) else None,
             )
 
 

@@ -183,6 +183,7 @@ class Figures:
         return {
             "ended": uses[Use.DEPARTURES],
             "seen_whole": whole,
+            "replaced": uses[Use.REPLACED],
             "median_minutes": float(minutes[middle].mean()) if whole else None,
             "mean_minutes": _ratio(uses[Use.WHOLE_S] / 60, whole, 1),
             "from_minutes": LENGTH_BANDS_MINUTES,
@@ -219,7 +220,11 @@ class Figures:
             .where(
                 tuple_(stays.place, stays.arrived).in_(latest_keys(stays.arrived, limited, NEVER))
             )
-            .where(stays.departed.is_(None), last_seen >= self.recorded[1] - LONGEST_UNSEEN_S)
+            .where(
+                stays.departed.is_(None),
+                ~stays.replaced,
+                last_seen >= self.recorded[1] - LONGEST_UNSEEN_S,
+            )
         )
         overstays = [
             _named(limited[number])

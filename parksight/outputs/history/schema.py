@@ -115,6 +115,7 @@ changes = Table(
 )
 
 # With no `last_seen`, the vehicle was in sight until the end of its watch.
+# `replaced` says that another may have taken its place between two pictures.
 stays = Table(
     "parksight_stays",
     metadata,
@@ -123,6 +124,7 @@ stays = Table(
     Column("last_seen", BigInteger),
     Column("departed", BigInteger),
     _required("arrival_seen", Boolean),
+    _required("replaced", Boolean),
     Column("limit_minutes", Float),
     _required("watch", Integer),
     sqlite_with_rowid=False,

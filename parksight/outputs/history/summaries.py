@@ -32,7 +32,7 @@ class Slot(IntEnum):
 class Use(IntEnum):
     """Columns for each place. `WHOLE` stays were seen from arrival to departure."""
 
-    PLACE, OCCUPIED_S, SEEN_S, ARRIVALS, DEPARTURES, WHOLE, WHOLE_S, OVERSTAYS = range(8)
+    PLACE, OCCUPIED_S, SEEN_S, ARRIVALS, DEPARTURES, WHOLE, WHOLE_S, OVERSTAYS, REPLACED = range(9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,9 +116,10 @@ def _stays(connection: Connection, numbers: list[int], start: int, end: int) -> 
         func.coalesce(stays.last_seen, -1),
         func.coalesce(stays.departed, -1),
         cast(stays.arrival_seen, Integer),
+        cast(stays.replaced, Integer),
         func.coalesce(cast(60 * stays.limit_minutes, Integer), -1),
     )
-    return as_columns(rows_during(connection, query, stays.arrived, numbers, start, end), 6)
+    return as_columns(rows_during(connection, query, stays.arrived, numbers, start, end), 7)
 
 
 def summarise(
@@ -127,11 +128,12 @@ def summarise(
     """A stay's arrival counts when it came, and its length when it left."""
     numbers = [place.id for place in places]
     spans = _seen_spans(connection, numbers, start, end)
-    place, arrived, last_seen, departed, arrival_seen, limit_s = _stays(
+    place, arrived, last_seen, departed, arrival_seen, replaced, limit_s = _stays(
         connection, numbers, start, end
     )
     seconds, has_left = last_seen - arrived, (start <= departed) & (departed < end)
-    is_whole = has_left & (arrival_seen == 1) & (last_seen == departed)
+    is_one_vehicle = has_left & (replaced == 0)
+    is_whole = is_one_vehicle & (arrival_seen == 1) & (last_seen == departed)
 
     def each_place(of: Array, values: Array) -> Array:
         return np.bincount(np.searchsorted(numbers, of), values, len(numbers))
@@ -144,7 +146,8 @@ def summarise(
         Use.DEPARTURES: each_place(place, has_left),
         Use.WHOLE: each_place(place, is_whole),
         Use.WHOLE_S: each_place(place, is_whole * seconds),
-        Use.OVERSTAYS: each_place(place, has_left & (limit_s >= 0) & (seconds > limit_s)),
+        Use.OVERSTAYS: each_place(place, is_one_vehicle & (limit_s >= 0) & (seconds > limit_s)),
+        Use.REPLACED: each_place(place, has_left & (replaced == 1)),
     }
     uses = np.column_stack([columns[column] for column in Use]).astype(np.int64)
     return Summary(

@@ -13,7 +13,7 @@ from parksight.outputs.history.journal import unix
 from parksight.outputs.history.reading import latest_keys
 from parksight.outputs.history.watches import RIVAL_LAG_S, Watch
 from parksight.site.state import Place
-from parksight.site.stays import BRIEF_S, LONGEST_UNSEEN_S
+from parksight.site.stays import BRIEF_S, LONGEST_GAP_S
 
 
 @dataclass
@@ -25,6 +25,7 @@ class _Stay:
     last_seen: int | None
     departed: int | None
     arrival_seen: bool
+    replaced: bool
     limit_minutes: float | None
     watch: int
 
@@ -111,6 +112,9 @@ class Timelines:
         """Take a place's state, as it stands at `now`."""
         timeline.place, since = place, unix(place.since)
         if place.state == timeline.state:
+            if place.replaced and timeline.stay and not timeline.stay.replaced:
+                timeline.stay.replaced = True
+                self._stays[timeline.number, timeline.stay.arrived] = timeline.stay
             return
         is_resumed = timeline.state == "unknown" and since <= timeline.time
         time = max(now if is_resumed else min(since, now), timeline.time, watch.began)
@@ -129,12 +133,14 @@ class Timelines:
         stay, since = timeline.stay, unix(place.since)
         last_seen = time if stay is None or stay.last_seen is None else stay.last_seen
         if place.state == "occupied":
-            if stay and since <= last_seen and time - last_seen <= LONGEST_UNSEEN_S:
+            if stay and since <= last_seen and time - last_seen <= LONGEST_GAP_S:
                 stay.last_seen, stay.watch = None, watch.id
-                stay.arrival_seen &= not place.uncertain
+                stay.replaced |= place.replaced
             else:
                 arrival_seen = not place.uncertain and time - since <= BRIEF_S
-                stay = _Stay(timeline.number, time, None, None, arrival_seen, limit, watch.id)
+                stay = _Stay(
+                    timeline.number, time, None, None, arrival_seen, False, limit, watch.id
+                )
             timeline.stay = stay
         elif stay is None:
             return
