@@ -7,6 +7,7 @@ from typing import Self
 
 from parksight.outputs.dispatcher import Dispatcher, OutputSetup
 from parksight.outputs.history.sights import recall_sights
+from parksight.site.allocator import return_pictures_when_freed
 from parksight.site.faults import described
 from parksight.site.ledger import Ledger
 from parksight.site.models import Models
@@ -138,6 +139,8 @@ class Supervisor:
                 self._start_parts()
 
     def _load_cameras(self) -> None:
+        if sum(not camera.is_recording for camera in self.settings.cameras) > 1:
+            return_pictures_when_freed()
         parts = self.settings.zone, self.models, self._ledger, self._playback
         self.workers = {
             camera.name: self.workers.get(camera.name) or CameraWorker(camera, *parts)
