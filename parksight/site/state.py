@@ -171,14 +171,15 @@ class SiteState:
                 groups.setdefault(group, []).append(place)
         return {group: count_states(groups[group]) for group in sorted(groups)}
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, with_places: bool = True) -> dict[str, Any]:
+        places = self.places.values() if with_places else ()
         return {
             "name": self.name,
             "time": iso_time(self.time, self.zone),
             **self.counts,
             "zones": self.zones,
             "kinds": self.kinds,
-            "spaces": [place.to_json(self.zone) for place in self.places.values()],
+            "spaces": [place.to_json(self.zone) for place in places],
             "cameras": [camera.to_json(self.zone) for camera in self.cameras.values()],
             "overstays": [event.to_json(self.zone) for event in self.overstays.values()],
         }

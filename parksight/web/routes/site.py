@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
+from pydantic_core import to_json
 
 from parksight.outputs.metrics import CONTENT_TYPE, metrics_text
 from parksight.web.routes.shared import CurrentSite
@@ -20,12 +21,11 @@ def _faults(site: ServedSite) -> dict[str, str]:
 @router.get("/api/site", response_model=dict[str, Any])
 def get_site(site: CurrentSite, spaces: bool = True) -> Response:
     """The counts of the site, its zones and kinds; every place; and each camera's health."""
-    answer: dict[str, Any] = {**site.state.to_json(), "faults": _faults(site)}
+    answer: dict[str, Any] = {**site.state.to_json(spaces), "faults": _faults(site)}
     for camera in answer["cameras"]:
         camera["problem"] = camera["problem"] and site.shortened(camera["problem"])
-    if not spaces:
-        del answer["spaces"]
-    return JSONResponse(answer)  # FastAPI's own encoding would take ten times as long
+    # FastAPI would check and copy every place first.
+    return Response(to_json(answer), media_type="application/json")
 
 
 @router.get("/healthz", response_model=dict[str, Any])
