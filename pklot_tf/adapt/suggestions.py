@@ -7,7 +7,8 @@ import numpy as np
 from parksight_core.arrays import Array
 
 _LEAST_WORTH = 0.03
-_NEIGHBOURS = 3
+_OUT_OF_TURN = 0.4
+_FEW_CROPS, _MOST_OWN_SHARE = 3, 0.7
 _ODDNESS_WORTH = 0.7
 _ODD_EMPTY_FACTOR = 3  # bare ground always looks alike, while every car differs from the last
 
@@ -39,7 +40,7 @@ def _oddness(pool: Pool) -> Array:
             rows = np.flatnonzero(side & (pool.spaces == space))
             usual = np.median(pool.patterns[rows], axis=0)
             gaps = np.linalg.norm(pool.patterns[rows, None] - [usual, everywhere], axis=2) / 2
-            own_share = (len(rows) - 1) / (len(rows) - 1 + _NEIGHBOURS) * 0.7
+            own_share = (len(rows) - 1) / (len(rows) - 1 + _FEW_CROPS) * _MOST_OWN_SHARE
             oddness[rows] = (gaps**2) @ [own_share, 1 - own_share]
         oddness[side] *= 1 if occupied else _ODD_EMPTY_FACTOR
     return oddness.clip(0, 1)
@@ -49,8 +50,8 @@ def rank(pool: Pool, count: int, done: Array, seed: int = 0) -> list[int]:
     """Rows of the pool, most useful first, and none of those that are `done`.
 
     A crop's worth is the model's doubt about it or, if that is more, its oddness. Every pick
-    lowers the worth of crops that look like it or share its space or frame. Picks alternate
-    between the model's two guesses, so that both states get labels where one is rare.
+    lowers the worth of crops that look like it or share its space or frame. The model's two
+    guesses are favoured in turn, so that both states get labels where one is rare.
     """
     guesses, patterns = pool.guesses, pool.patterns
     doubt = np.sqrt(guesses * (1 - guesses))
@@ -72,8 +73,8 @@ def rank(pool: Pool, count: int, done: Array, seed: int = 0) -> list[int]:
         take(row)
     picks: list[int] = []
     while len(picks) < count and open_rows.any():
-        side = open_rows & ((guesses >= 0.5) == len(picks) % 2)
-        value = np.where(side if side.any() else open_rows, worth * np.sqrt(novelty), -1)
-        picks.append(int(value.argmax()))
+        in_turn = (guesses >= 0.5) == len(picks) % 2
+        value = worth * np.sqrt(novelty) * np.where(in_turn, 1, _OUT_OF_TURN)
+        picks.append(int(np.where(open_rows, value, -1).argmax()))
         take(picks[-1])
     return picks

@@ -4,12 +4,12 @@ import { CorrectionsPanel } from "./corrections.js";
 import { ask, byId, element, loadPicture, sentence, showCounts, showError, showNotice, tableRow } from "./page.js";
 import { fetchJson, poll } from "./polling.js";
 import { call } from "./server.js";
-import { centre, contains, drawHandle, drawOutlines, drawSpaces } from "./shapes.js";
+import { centre, contains, drawSpaces } from "./shapes.js";
 import { Viewport } from "./viewport.js";
 
-const MOST_STAYS = 8;
+const MOST_STAYS = 5;
 const DOUBLE_TAP_MS = 600;
-const OVERSTAY_COLOUR = "#d55e00";
+const OVERSTAY_FILL = "#e0301090";
 
 let spaces = [];
 let shownPicture = null;
@@ -30,7 +30,7 @@ const section = (title, ...content) => element("section", {}, element("h2", {}, 
 const table = (body, ...titles) =>
   element("table", {}, element("thead", {}, element("tr", {}, ...titles.map((title) => element("th", {}, title)))), body);
 const link = (href, text) => element("a", { href }, text);
-const overstaySection = section("Overstays", table(overstays, "Space", "Here for", "Limit"));
+const overstaySection = section("Overstays, filled red", table(overstays, "Space", "Here for", "Limit"));
 const staySection = section("Longest stays", table(stays, "Space", "Since", "Here for"));
 const fit = element("button", { id: "watch-fit", onclick: () => view.fit() }, "Fit");
 
@@ -39,18 +39,20 @@ byId("step-watch").replaceChildren(
   element("section", { className: "work" }, element("div", { className: "stage" }, canvas, fit), hint),
   element(
     "aside", {},
-    section("Now", counts), overstaySection, section("Empty spaces", emptySpaces), staySection, corrections.element,
+    section("Now", counts), overstaySection, section("Empty spaces", emptySpaces), corrections.element, staySection,
     element("section", {}, element("p", { className: "note" }, "As JSON: ", link("api/states", "/api/states"), " (", link("openapi.json", "schema"), ")")),
   ),
 );
 overstaySection.hidden = staySection.hidden = true;
 
 function paint(context) {
-  drawSpaces(context, view, spaces);
+  context.fillStyle = OVERSTAY_FILL;
   for (const { outline } of spaces.filter((space) => space.limit !== undefined)) {
-    drawOutlines(context, view, [outline], "selected");
-    drawHandle(context, view, outline[0], { colour: OVERSTAY_COLOUR, text: "Overstay" });
+    context.beginPath();
+    outline.forEach((point) => context.lineTo(...view.toScreen(point)));
+    context.fill();
   }
+  drawSpaces(context, view, spaces);
 }
 
 /** Where outlines overlap, the space whose middle is nearest. */
