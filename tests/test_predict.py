@@ -14,6 +14,7 @@ from helpers import (
     completed,
     invoke,
     json_lines,
+    noisy,
     process,
     refused,
     run,
@@ -32,10 +33,10 @@ def rows_of(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def encoded(path, pictures, codec="libx264", container=None, pixel_shape=1):
+def encoded(path, pictures, codec="libx264", container=None, pixel_shape=1, **options):
     with av.open(str(path), "w", container) as output:
         quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
-        stream = output.add_stream(codec, 25, {"g": "5", **quiet})
+        stream = output.add_stream(codec, 25, {"g": "10", **quiet, **options})
         stream.cctx.height, stream.cctx.width = pictures[0].shape[:2]
         stream.cctx.sample_aspect_ratio = Fraction(pixel_shape)
         for picture in pictures:
@@ -97,6 +98,19 @@ def test_a_video_frame_is_converted_only_if_some_part_has_changed(scene, tmp_pat
     lines = json_lines(run("predict", video, "--lot", scene.lot, "--json").stdout)
     assert [line["frame"] for line in lines] == [f"{video}#{number}" for number in range(20)]
     assert [line["occupied"] for line in lines] == [10] * 12 + [11] * 8
+
+
+def test_a_frozen_picture_is_told_from_a_still_scene_by_its_keyframes(scene, tmp_path):
+    still, rng = resize(scene.frame(), (480, 270)), np.random.default_rng(0)
+    live = [noisy(still, rng, 1) for _ in range(40)]
+    # Coarse keyframes, which the frames between go on refining.
+    video = encoded(tmp_path / "clip.mp4", live + [still] * 60, qp="20", i_qfactor="3")
+    last = [frame.image for frame in recorded_frames([video])][-10:]
+    assert not all(np.array_equal(image, last[0]) for image in last)
+    lines = json_lines(
+        run("predict", video, "--lot", scene.lot, "--frozen-after", 1, "--json").stdout
+    )
+    assert not any("problem" in line for line in lines[:40]) and "frozen" in lines[-1]["problem"]
 
 
 def test_hold_follows_the_pictures_own_times_across_folders(scene, tmp_path):

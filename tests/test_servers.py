@@ -115,6 +115,7 @@ def test_only_keyframes_are_decoded_unless_a_shorter_interval_is_asked_for(serve
             assert [number_of(frame) % 10 for frame in pictures(frames, 2)] == [0, 0]
         with frames_of(server.address, interval=0.2) as frames:
             taken = pictures(frames, 6)
+    assert any(frame.keyframe is not None for frame in taken)
     assert any(number_of(frame) % 10 for frame in taken)
     for before, after in pairwise(taken[1:]):
         filmed = (number_of(after) - number_of(before)) % 60 / 10
@@ -184,15 +185,6 @@ def test_a_slow_reader_gets_the_newest_keyframe_and_not_the_backlog(server):
         so_far = len(made)
         wait_for(lambda: len(made) > so_far + 25)
         assert next(frames).seconds - first.seconds > 1.5
-
-
-def test_a_frozen_picture_is_noticed_through_h264(server, scene):
-    picture = scene.frame()
-    camera = Camera(server.address, Lot.load(scene.lot), hold=0, interval=0.2, frozen_after=2)
-    with publishing(server, lambda: picture, keyframe_every=4, qp="26"):
-        updates = watch_camera(camera, threading.Event())
-        assert any("frozen" in update.reading.problem for update in islice(updates, 40))
-        updates.close()
 
 
 def test_sound_without_video_is_a_lost_camera_that_is_called_again(server):

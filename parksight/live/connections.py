@@ -44,6 +44,8 @@ def _cause(error: Exception) -> str:
         return str(error)
     if isinstance(error, av.ExitError | TimeoutError):
         return "timed out"
+    if isinstance(error, av.HTTPServerError):
+        return "it answered with a server error (5xx); it may have no video at this address"
     return str(getattr(error, "strerror", None) or "cannot be opened")
 
 

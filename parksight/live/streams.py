@@ -64,6 +64,7 @@ class Stream:
         )
         self._has_picture = threading.Event()
         self._last_taken = self._last_given = -math.inf
+        self._lateness = math.inf  # from when a frame was sent until it has been judged
         self._skipping = Skipping()
         self._skipped: list[Undecoded] = []
 
@@ -92,6 +93,7 @@ class Stream:
             if frame:
                 has_spoken = True
                 yield frame
+                self._lateness = time.monotonic() - self._last_given
 
     @property
     def _expected_gap(self) -> float:
@@ -109,10 +111,14 @@ class Stream:
     def _can_skip(self, picture: Undecoded) -> bool:
         if not self._may_skip or not picture.stands_alone:
             return False
-        first = self._skipped[0] if self._skipped else picture
-        next_sent = picture.sent + (picture.sent - self._last_taken)
-        is_allowed = next_sent - first.sent + _JITTER_S < self._skipping.allowed_seconds
-        return is_allowed and self._may_wait_until(next_sent)
+        hold, gap = self._skipping.allowed_seconds - _JITTER_S, picture.sent - self._last_taken
+        waited = picture.sent - self._skipped[0].sent if self._skipped else 0.0
+        if waited >= hold or not self._may_wait_until(picture.sent + gap):
+            return False
+        # If the next keyframe could already confirm a change, going back delays the report. It
+        # must still come within `hold` and two keyframe intervals of the change.
+        time_to_go_back = (len(self._skipped) + 2) * self._lateness
+        return waited + gap < hold or time_to_go_back < hold - waited
 
     def _may_wait_until(self, moment: float) -> bool:
         return moment - self._last_given < _LONGEST_SKIP * self._timeout
