@@ -132,6 +132,9 @@ def test_edits_outlast_a_lost_connection_and_a_lost_answer(scene, tmp_path):
         expect(page.locator("#saved")).to_have_text("Not saved yet")
         alert, tools = (page.locator(name).bounding_box() for name in ("#alert", CANVAS))
         assert alert["x"] >= tools["x"] + tools["width"]
+        page.once("dialog", lambda warning: warning.accept())
+        page.reload()
+        expect(page.locator("#saved")).to_have_text("Not saved yet")
         page.unroute("**/api/**")
         assert saved_lot(page, site).ids == ["1", "3", "4"]
         expect(page.locator("#alert")).to_have_text("Not saved: spaces with no area: 2.Close")

@@ -117,3 +117,19 @@ def test_the_scale_is_checked_and_measured_and_goes_with_its_image(scene, site, 
         assert np.allclose(read_points(site / "points.csv"), pairs, atol=0.01)
         assert scale_in(site) == measured
         assert [path.name for path in site.glob("satellite.*")] == ["satellite.png"]
+
+
+def test_a_doubtful_fit_is_not_accepted_unawares(site, pairs):
+    slipped = pairs[:5].copy()
+    slipped[0, 2] += 60
+    write_points(site / "points.csv", slipped)
+    with setting_up(site, "match") as page:
+        expect(page.locator("#fit-note")).to_contain_text("it could be any of 1")
+        expect(page.locator("#accept")).to_be_disabled()
+        page.get_by_label("Remove pair 5").click()
+        expect(page.locator("#proposals-note")).to_contain_text("px off")
+        page.locator("#accept").click()
+        expect(page.locator("dialog")).to_contain_text("a slip would not show")
+        page.keyboard.press("Enter")
+        expect(page.locator("dialog")).to_have_count(0)
+        assert not saved_lot(page, site).spaces

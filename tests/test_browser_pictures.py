@@ -109,6 +109,36 @@ def test_a_camera_at_night_does_not_replace_the_reference(scene, tmp_path):
     assert before.items() <= contents(site).items() and frames_in(site) == ["north.jpg"]
 
 
+def test_wrong_frames_leave_and_every_bad_upload_is_named(scene, tmp_path):
+    site = tmp_path / "site"
+    write_image(tmp_path / "wrong.png", np.zeros((90, 90, 3), np.uint8))
+    write_image(tmp_path / "good.jpg", scene.frame(seed=2))
+    (tmp_path / "text.jpg").write_text("no picture")
+    with (tmp_path / "huge.jpg").open("wb") as file:
+        file.truncate(65 << 20)
+    with setting_up(site) as page:
+        page.locator("#camera-file").set_input_files(tmp_path / "wrong.png")
+        expect(page.locator("#no-picture")).to_be_hidden()
+        page.locator("#camera-file").set_input_files(scene.picture)
+        expect(page.locator("#undo")).to_be_enabled()
+        assert saved_lot(page, site).image_size == SIZE and frames_in(site) == ["north.jpg"]
+
+        page.get_by_role("link", name="Label").click()
+        bad = ["huge.jpg", "text.jpg", "wrong.png"]
+        page.locator("#frame-files").set_input_files([tmp_path / n for n in (*bad, "good.jpg")])
+        for name in bad:
+            expect(page.locator("#alert")).to_contain_text(name)
+        assert "--fit" not in page.locator("#alert").inner_text()
+        assert frames_in(site) == ["good.jpg", "north.jpg"]
+
+        (tmp_path / "wrong.png").rename(site / "frames/wrong.png")
+        page.locator("#remove-frames").click()
+        page.locator("dialog").get_by_label("good.jpg").check()
+        page.locator("dialog").get_by_role("button", name="Remove").click()
+        expect(page.locator("#frame-count")).to_contain_text("1 in the workspace")
+        assert frames_in(site / ".removed") == ["good.jpg", "wrong.png"]
+
+
 def test_a_faulty_file_is_named_and_hides_no_screen(scene, tmp_path):
     site = workspace_of(scene, tmp_path / "site", slice(3))
     document = json.loads((site / "lot.json").read_text())

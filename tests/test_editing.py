@@ -1,11 +1,13 @@
 """Edits through the API: repeats, restarts, replaced pictures and faulty files."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 from browsing import workspace_of
 from fastapi.testclient import TestClient
+from helpers import ROOT
 
 from parksight.web.editing import set_attributes
 from parksight.web.server import create_app
@@ -144,3 +146,23 @@ def test_a_new_satellite_image_brings_its_own_scale(client, site, scene):
 def test_the_marked_picture_cannot_be_removed_as_a_frame(client, site):
     assert client.post("/api/frames/remove", json={"names": ["north.jpg"]}).status_code == 400
     assert (site / "frames/north.jpg").exists()
+
+
+def test_a_stored_workspace_gives_back_its_deleted_space(tmp_path):
+    site = shutil.copytree(ROOT / "tests/stored/edits-v1", tmp_path / "site")
+    with client_of(site) as client:
+        now = send(client, "a", space("89", None, {"id": "88", "box": [10, 10, 40, 60]})).json()[
+            "now"
+        ]
+    renamed, returned = Lot.load(site / "lot.json").spaces
+    assert (renamed.id, renamed.identity, renamed.zone, renamed.bay) == (
+        "89",
+        "90",
+        "level 1",
+        "B12",
+    )
+    assert returned.extra == {"charger": 22} and now["left_out"] == [[20, 30]]
+    assert sorted((site / "labels.csv").read_text().split()[1:]) == [
+        "a.jpg,88,occupied",
+        "a.jpg,89,empty",
+    ]

@@ -23,10 +23,11 @@ function question({ recognised, outside }) {
 
 async function chooseEdits(offer, alwaysAsk) {
   if (!lot.spaces.length && !lot.pairs.length) return offer.keep;
-  if (offer.recognised && !offer.outside.length && !alwaysAsk) return offer.keep;
+  const isSafe = offer.recognised && !offer.outside.length;
+  if (isSafe && !alwaysAsk) return offer.keep;
   const picture = preview(await loadPicture(`offers/${offer.token}`), offer.size, offer.outlines);
-  const [keep, clear] = ["Keep the spaces", "Start with no spaces"];
-  const choice = await ask("Mark on this picture?", [picture, element("p", {}, question(offer))], offer.recognised ? { keep, clear } : { clear, keep });
+  const choices = { keep: "Keep the spaces", clear: "Start with no spaces" };
+  const choice = await ask("Mark on this picture?", [picture, element("p", {}, question(offer))], choices, { isRisky: !isSafe });
   return offer[choice] ?? [];
 }
 

@@ -38,10 +38,6 @@ class Lot extends EventTarget {
     onRefused: (error, change) => this.#answered({ made: [], refusals: [error.message], now: {} }, change),
   });
 
-  // For Label, until it calls `settled`.
-  file = this;
-  reserveName() {}
-
   get isSaved() {
     return !this.#outbox.waiting.length;
   }
@@ -55,17 +51,21 @@ class Lot extends EventTarget {
     const { past = [], future = [], waiting = [] } = JSON.parse(sessionStorage.getItem(STORAGE_KEY)) ?? {};
     Object.assign(this, { past, future });
     waiting.forEach((change) => this.#outbox.send(change));
-    addEventListener("pagehide", () => {
-      sessionStorage.removeItem(STORAGE_KEY);
-      // The second replaces the first if the browser has room for it.
-      for (const steps of [{}, { past: this.past, future: this.future }]) {
-        try {
-          sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ ...steps, waiting: this.#outbox.waiting }));
-        } catch {
-          return;
-        }
-      }
-    });
+    sessionStorage.removeItem(STORAGE_KEY);
+    // A phone may drop a hidden tab without another word.
+    addEventListener("visibilitychange", () => (document.hidden ? this.#store() : sessionStorage.removeItem(STORAGE_KEY)));
+    addEventListener("pagehide", () => this.#store());
+  }
+
+  #store() {
+    const { past, future } = this;
+    const { waiting } = this.#outbox;
+    try {
+      sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ waiting }));
+      sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ waiting, past, future }));
+    } catch {
+      // The browser has no room for more, and what matters most went first.
+    }
   }
 
   async load() {

@@ -188,7 +188,8 @@ async function confirmed(all) {
   ].filter(Boolean);
   if (!doubts.length) return all;
   const some = sure.length && sure.length < all.length && { sure: `Accept the ${sure.length} sure ones` };
-  const choice = await ask("These spaces may be wrong", doubts.map((doubt) => element("p", {}, sentence(doubt))), { ...some, all: `Accept all ${all.length}` });
+  const reasons = doubts.map((doubt) => element("p", {}, sentence(doubt)));
+  const choice = await ask("These spaces may be wrong", reasons, { ...some, all: `Accept all ${all.length}` }, { isRisky: true });
   return { sure, all }[choice] ?? [];
 }
 

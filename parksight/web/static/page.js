@@ -73,11 +73,14 @@ export const action = (work) => async (event) => {
   }
 };
 
-/** Resolves to the chosen button's key, or to null. `choices` maps keys to captions. */
-export function ask(title, content, choices) {
-  const buttons = Object.entries(choices).map(([value, caption], index) =>
-    element("button", { value, className: index ? "" : "primary" }, caption));
-  const cancel = element("button", { value: "", formNoValidate: true }, "Cancel");
+/**
+ * Resolves to the chosen button's key, or to null. `choices` maps keys to captions.
+ * Enter takes the first, or cancels if the question `isRisky`.
+ */
+export function ask(title, content, choices, { isRisky = false } = {}) {
+  const buttons = Object.entries(choices).map(([value, caption]) => element("button", { value }, caption));
+  const cancel = element("button", { value: "", formNoValidate: true, autofocus: isRisky }, "Cancel");
+  (isRisky ? cancel : buttons[0]).className = "primary";
   const form = element("form", { method: "dialog" }, element("h2", {}, title), ...content, element("div", { className: "choices" }, ...buttons, cancel));
   const dialog = document.body.appendChild(element("dialog", { ariaLabel: title }, form));
   dialog.showModal();

@@ -3,11 +3,16 @@
 import { lot } from "./lot.js";
 import { byId, element, sentence, tableRow } from "./page.js";
 
-const pixels = (value) => (value == null ? "–" : `${value.toFixed(1)} px`);
+const pixels = (value) => (value == null ? "–" : value.toFixed(1));
 
 export function remarkOn(index, fit) {
   if (fit?.outliers.includes(index + 1)) return "mis-clicked";
   return fit?.suspects.includes(index + 1) ? "suspect" : "";
+}
+
+function agreement({ outliers, rms_px: error }) {
+  const leftOut = outliers.length ? `Not used, as mis-clicked: ${outliers.join(", ")}. The others` : "The pairs";
+  return `${leftOut} agree to about ${pixels(error)} px.`;
 }
 
 export function showPairs(fit) {
@@ -19,6 +24,6 @@ export function showPairs(fit) {
   }));
   const doubt = sentence(fit?.warning ?? "");
   byId("pairs-table").hidden = !lot.pairs.length;
-  byId("fit-note").textContent = doubt || (fit ? `The pairs agree to about ${pixels(fit.rms_px)}.` : "");
+  byId("fit-note").textContent = doubt || (fit ? agreement(fit) : "");
   byId("fit-note").classList.toggle("trouble", Boolean(doubt));
 }

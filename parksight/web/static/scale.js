@@ -43,7 +43,7 @@ export function drawSampleSpace(context, view, metresPerPixel) {
   const [left, bottom] = view.toPicture([12, view.canvas.clientHeight - 12]);
   drawOutlines(context, view, [[[left, bottom], [left + width, bottom], [left + width, bottom - length], [left, bottom - length]]], "draft");
   const [x, y] = view.toScreen([left + width, bottom]);
-  drawText(context, "A space at this scale", x + 72, y - 7);
+  drawText(context, "A space at this scale", x + 78, y - 7);
 }
 
 export async function askForLength([[ax, ay], [bx, by]]) {

@@ -21,7 +21,9 @@ export async function call(method, path, body, revision, signal) {
   clearError("connection");
   const answer = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
   if (response.ok) return answer;
-  const message = answer?.detail ?? `The server could not do that (error ${response.status}).`;
+  let message = answer?.detail ?? `The server could not do that (error ${response.status}).`;
+  // Such an answer names the API's fields, which are not on the page.
+  if (response.status === 422) message = "What was entered is incomplete or out of range.";
   throw Object.assign(new Error(message), { status: response.status });
 }
 
@@ -88,21 +90,5 @@ export class Outbox {
     }
     if (this.trouble || !this.waiting.length) this.#waiters.splice(0).forEach((resolve) => resolve());
     showStatus();
-  }
-}
-
-/** Label's saving, until it uses an Outbox. */
-export class SavedFile {
-  constructor(path) {
-    this.path = path;
-  }
-
-  save(body) {
-    const send = async () => (this.revision = (await call("PUT", this.path, body, this.revision)).revision);
-    this.sending = this.settled().then(send).catch(showError);
-  }
-
-  async settled() {
-    await this.sending;
   }
 }

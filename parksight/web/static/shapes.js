@@ -4,7 +4,7 @@ const STYLES = {
   empty: { stroke: "#56b4e9", fill: "#56b4e966" },
   occupied: { stroke: "#e69f00" },
   unknown: { stroke: "#ccc", dash: [4, 4] },
-  selected: { stroke: "#fff", width: 3, cased: true },
+  selected: { stroke: "#fff", fill: "#e0409a70", width: 2.5, cased: true },
   draft: { stroke: "#fff", fill: "#ffffff30", cased: true },
   block: { stroke: "#0072b2", fill: "#0072b255", width: 1.5 },
   proposed: { stroke: "#fff", width: 1.5, cased: true },

@@ -31,6 +31,8 @@ export class Viewport {
     canvas.addEventListener("touchstart", (event) => {
       if (this.#gesture?.held || event.touches.length > 1) event.preventDefault();
     }, { passive: false });
+    // A tap may open a dialog, which the browser's own click after it must not land on.
+    canvas.addEventListener("touchend", (event) => event.cancelable && event.preventDefault());
     canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
       this.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.0015)), this.#position(event));
