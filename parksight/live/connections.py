@@ -29,7 +29,7 @@ _RTSP_OPTIONS = {"rtsp_transport": "tcp", "allowed_media_types": "video", "probe
 _TIMESTAMPED_FORMATS = ("rtsp", "mpegts", "flv")  # FFmpeg makes up the times of the others
 _CLOCK_DRIFT = 0.001
 # Waking for each packet costs a third more than reading several at once.
-_CAUGHT_UP_S, _BATCH_S = 0.05, 0.2
+_CAUGHT_UP_S, BATCH_S = 0.05, 0.2
 _SNAPSHOT_PAUSE_S = 1.0
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 15.0
 # Many cameras lock an account after about five wrong passwords in half an hour.
@@ -208,5 +208,5 @@ class Connection:
                 heard, count = now, count + 1
                 self._on_packet(feed)
                 if tick and now - sent < _CAUGHT_UP_S and feed.is_between_keyframes:
-                    time.sleep(_BATCH_S)
+                    time.sleep(BATCH_S)
         return count == 1 and feed.holds_pictures

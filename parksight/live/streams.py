@@ -10,17 +10,19 @@ from pathlib import Path
 from parksight.live import TIMEOUT_S
 from parksight.live.addresses import CAMERA_PASSWORD, Address, is_address, shown
 from parksight.live.certificates import check_pin
-from parksight.live.connections import USB, Connection
+from parksight.live.connections import BATCH_S, USB, Connection
 from parksight.live.feeds import Feed, Pace, Undecoded
 from parksight.live.frames import Frame, Skipping
 from parksight.live.workers import in_turn
 from parksight_core.arrays import Array
+from parksight_core.console import core_count
 from parksight_core.errors import ParksightError
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
 _STOP_WITHIN_S = 0.25
 _LONGEST_SKIP = 0.65  # of the timeout
 _JITTER_S = 0.1
+_open_streams: set["Stream"] = set()
 
 
 def is_stream(source: str) -> bool:
@@ -64,15 +66,17 @@ class Stream:
         )
         self._has_picture = threading.Event()
         self._last_taken = self._last_given = -math.inf
-        self._lateness = math.inf  # from when a frame was sent until it has been judged
+        self._decoding_seconds = 0.0
         self._skipping = Skipping()
         self._skipped: list[Undecoded] = []
 
     def __enter__(self) -> "Stream":
         self._connection.open()
+        _open_streams.add(self)
         return self
 
     def __exit__(self, *_: object) -> None:
+        _open_streams.discard(self)
         self._connection.close()
 
     def frames(self, stop: threading.Event) -> Iterator[Frame]:
@@ -93,7 +97,6 @@ class Stream:
             if frame:
                 has_spoken = True
                 yield frame
-                self._lateness = time.monotonic() - self._last_given
 
     @property
     def _expected_gap(self) -> float:
@@ -115,10 +118,11 @@ class Stream:
         waited = picture.sent - self._skipped[0].sent if self._skipped else 0.0
         if waited >= hold or not self._may_wait_until(picture.sent + gap):
             return False
-        # If the next keyframe could already confirm a change, going back delays the report. It
-        # must still come within `hold` and two keyframe intervals of the change.
-        time_to_go_back = (len(self._skipped) + 2) * self._lateness
-        return waited + gap < hold or time_to_go_back < hold - waited
+        # If the next keyframe could already confirm a change, going back delays the report. That
+        # must still come within `hold` and two keyframe intervals, were all cameras to go back.
+        one_frame_each = sum(stream._decoding_seconds for stream in _open_streams.copy())
+        time_to_go_back = (len(self._skipped) + 2) * one_frame_each / core_count()
+        return waited + gap < hold or time_to_go_back + BATCH_S < hold - waited
 
     def _may_wait_until(self, moment: float) -> bool:
         return moment - self._last_given < _LONGEST_SKIP * self._timeout
@@ -139,7 +143,9 @@ class Stream:
         skipped = self._skipped if picture.stands_alone else []
         self._skipped = []
         self._skipping = Skipping([earlier.decode for earlier in skipped])
+        started = time.thread_time()
         frame = picture.decode()
+        self._decoding_seconds = time.thread_time() - started
         if frame is None or time.monotonic() - picture.sent > self._timeout:
             return None
         self._last_taken = self._last_given = picture.sent
