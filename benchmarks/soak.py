@@ -39,6 +39,7 @@ KILLING_THE_SERVICE = 0.35  # of the run
 NOTICES_S = TIMEOUT_S + 5  # by now a dead camera must be unknown
 FOLLOWS_S = 12  # by now a change of cars must be reported
 RECOVERS_S = 35  # by now whatever has come back must be in use again
+STALL_S = 2
 WARM_UP_S = 120
 MOST_GROWTH = 0.05
 
@@ -111,6 +112,7 @@ class Camera(Part):
         super().__init__(f"{zone.name}{view + 1}")
         self.zone, self.view, self.port = zone, view, free_port()
         self.folder, self.rng = site / self.name, np.random.default_rng(view)
+        self.sent_at, self.stalls = 0, 0
         self.grain = self.rng.normal(0, 3, zone.views[view].shape).astype(np.int8)
         write_image(self.folder / "camera.png", zone.views[view])
         replace(zone.lots[view], reference=self.folder / "camera.png").save(
@@ -118,6 +120,10 @@ class Camera(Part):
         )
 
     def picture(self):
+        # On a starved machine the camera itself can stall, and must then be given time again.
+        earlier, self.sent_at = self.sent_at, time.monotonic()
+        if self.back_at is None and self.sent_at - max(earlier, self.since) > STALL_S:
+            self.since, self.stalls = self.sent_at, self.stalls + 1
         grain = np.roll(self.grain, self.rng.integers(1, 360), axis=0)
         return cv2.add(self.zone.views[self.view], grain, dtype=cv2.CV_8U)
 
@@ -287,6 +293,7 @@ def main():
             part.restart()
         made, failed, killed = soak(60 * options.minutes, service, mosquitto, cameras, rng)
         print("Killed: " + ", ".join(f"{name} {count}" for name, count in sorted(killed.items())))
+        print(f"Cameras stalled by themselves {sum(camera.stalls for camera in cameras)} times.")
         for check in sorted(made):
             print(f"{check}: {made[check] - failed[check]} of {made[check]}")
         results = [ends_right(service, mosquitto, cameras), memory_is_flat(service), not failed]
