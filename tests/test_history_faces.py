@@ -10,6 +10,7 @@ import pytest
 from browsing import served, visiting
 from fastapi.testclient import TestClient
 from helpers import ROOT, json_lines, refused, run, wait_for
+from histories import played
 from playwright.sync_api import expect
 
 from parksight.demo.datasets import CAMERAS
@@ -92,6 +93,23 @@ def test_a_report_of_what_is_not_there_says_so_and_writes_nothing(site, tmp_path
         assert message in refused("report", *arguments, "--out", tmp_path / "report")
     assert not (tmp_path / "report").exists()
     assert not (tmp_path / "missing.sqlite").exists()
+
+
+@pytest.mark.parametrize(
+    ("frames", "days"),
+    [
+        ("A", []),
+        ("!!", []),
+        (".A.", ["--from", "2020-01-01", "--to", "2020-01-03"]),
+        (".A.", ["--from", "2999-01-01", "--to", "2999-01-01"]),
+    ],
+)
+def test_a_period_in_which_nothing_was_seen_has_no_figures(tmp_path, frames, days):
+    played(history := str(tmp_path / "history.sqlite"), frames)
+    run("report", history, "--out", tmp_path, *days)
+    page = (tmp_path / "report.html").read_text()
+    assert "<h2>Occupied</h2><b>\N{EN DASH}</b>" in page
+    assert "<h2>Coverage</h2><b>0%</b>" in page
 
 
 def test_a_history_of_version_1_opens_whole(tmp_path):

@@ -12,6 +12,7 @@ from apklot_tf.camera.homography import write_points
 from parksight.demo.datasets import CAMERAS, draw_apklot, draw_pklot, matching_points
 from parksight.demo.scenery import METRES_PER_PIXEL, CarPark
 from parksight.demo.site import draw_site
+from parksight.site.settings import SITE_FILE
 from parksight.web.workspace import Workspace
 from parksight_core.errors import ParksightError
 from parksight_core.files import write_bytes
@@ -56,7 +57,7 @@ def run_demo(
     if not workspace.exists():  # someone may have worked in it since an earlier demo
         _fill_workspace(Workspace(workspace), out, frames, synthetic=not data)
     site = out / "site"
-    if not site.exists():
+    if not (site / SITE_FILE).exists():
         say("\nDrawing a site of two overlapping cameras, and a week of its history.")
         draw_site(site, seed)
     step("report", site / "history.sqlite", "--out", out / "history-report")

@@ -32,7 +32,7 @@ class Layout:
     places: Mapping[str, Place]
     limits: Mapping[str, float]
     lots: Mapping[str, Lot | None]
-    pictures: Mapping[str, Path]
+    pictures: Mapping[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,13 +76,13 @@ class Journal:
 
     def _new_layout(self, site: SiteState, camera: CameraState | None) -> Layout | None:
         old, lots = self._layout, {name: each.lot for name, each in site.cameras.items()}
-        pictures = old.pictures if old else {}
-        is_same = old is not None and old.limits is site.limits and old.lots == lots
-        is_new_view = camera and not (is_same and camera.name in pictures)
-        if camera and is_new_view and (picture := _picture_file(camera)):
-            pictures, is_same = {**pictures, camera.name: picture}, False
-        if is_same:
+        has_first_picture = (
+            old and camera and camera.name not in old.pictures and _picture_file(camera)
+        )
+        if old and old.limits is site.limits and old.lots == lots and not has_first_picture:
             return None
+        files = {name: _picture_file(each) for name, each in site.cameras.items()}
+        pictures = {name: str(file) for name, file in files.items() if file}
         self._layout = Layout(
             self._owner, site.name, str(site.zone), site.places, site.limits, lots, pictures
         )

@@ -2,13 +2,25 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 
 from parksight.outputs.history import schema
 from parksight.outputs.history.database import upsert
 from parksight.outputs.history.journal import Layout
 from parksight.outputs.history.schema import places, spaces, views, watches
 from parksight.site.state import Place, SpaceKey
+
+
+def _store_changed(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """Every click on the set-up page makes a new layout, in which little differs."""
+    (key,) = table.primary_key
+    stored = {row[key.name]: row for row in connection.execute(select(table)).mappings()}
+    changed = []
+    for row in rows:
+        old = stored.get(row[key.name])
+        if old is None or any(old[column] != value for column, value in row.items()):
+            changed.append(row)
+    upsert(connection, table, changed)
 
 
 def _description(place: Place, layout: Layout) -> dict[str, Any]:
@@ -56,7 +68,8 @@ def _store_places(
 ) -> dict[str, int]:
     """Spaces that are linked into a bay go on as the oldest of their places."""
     numbers: dict[str, int] = {}
-    taken, new = set(), []
+    taken: set[int] = set()
+    new = []
     for place in layout.places.values():
         if candidates := {stored[key] for key in place.keys if key in stored} - taken:
             numbers[place.id] = min(candidates)
@@ -64,7 +77,7 @@ def _store_places(
         else:
             new.append(place)
     rows = [{"id": n, **_description(layout.places[p], layout)} for p, n in numbers.items()]
-    upsert(connection, places, rows)
+    _store_changed(connection, places, rows)
     if new:
         statement = insert(places).returning(places.c.id, sort_by_parameter_order=True)
         inserted = connection.scalars(statement, [_description(place, layout) for place in new])
@@ -116,16 +129,21 @@ def _store_spaces(
 
 
 def _store_views(connection: Connection, layout: Layout, members: dict[SpaceKey, int]) -> None:
+    pictures = {
+        row.camera: row.picture
+        for row in connection.execute(select(views.c.camera, views.c.picture))
+    }
+    rows = []
     for camera, lot in layout.lots.items():
-        if lot is None:
-            continue
-        outlines = zip(lot.identities, lot.outlines.round(1).tolist(), strict=True)
-        row = {
-            "camera": camera,
-            "width": lot.image_size[0],
-            "height": lot.image_size[1],
-            "outlines": [[members[camera, key], outline] for key, outline in outlines],
-        }
-        if camera in layout.pictures:
-            row["picture"] = str(layout.pictures[camera])
-        upsert(connection, views, [row])
+        if lot:
+            outlines = zip(lot.identities, lot.outlines.round(1).tolist(), strict=True)
+            rows.append(
+                {
+                    "camera": camera,
+                    "width": lot.image_size[0],
+                    "height": lot.image_size[1],
+                    "outlines": [[members[camera, key], outline] for key, outline in outlines],
+                    "picture": layout.pictures.get(camera) or pictures.get(camera),
+                }
+            )
+    _store_changed(connection, views, rows)

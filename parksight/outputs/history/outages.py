@@ -47,7 +47,7 @@ def read_outages(
     ):
         start, end = max(began, period.start), min(ended, period.end)
         if start < end:
-            outage = {"start": start, "end": end, "problem": problem, "cameras": []}
+            outage: dict[str, Any] = {"start": start, "end": end, "problem": problem, "cameras": []}
             merged.setdefault((start // 60, end // 60, problem), outage)["cameras"].append(camera)
     longest = sorted(merged.values(), key=lambda each: each["start"] - each["end"])[:MOST_LISTED]
     return {

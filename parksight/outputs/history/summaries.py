@@ -139,7 +139,7 @@ def summarise(
         return np.bincount(np.searchsorted(numbers, of), values, len(numbers))
 
     columns = {
-        Use.PLACE: numbers,
+        Use.PLACE: np.array(numbers),
         Use.OCCUPIED_S: each_place(spans[0], (spans[2] - spans[1]) * spans[3]),
         Use.SEEN_S: each_place(spans[0], spans[2] - spans[1]),
         Use.ARRIVALS: each_place(place, (arrived >= start) & (arrival_seen == 1)),
@@ -169,7 +169,7 @@ class DailySummaries:
         summaries, revisions = schema.summaries.c, schema.revisions.c
         self._is_ours = (
             summaries.scope == self._scope,
-            summaries.start.between(*midnights[:: len(self.days)]),
+            summaries.start.between(midnights[0], midnights[-1]),
         )
         hours = revisions.hour.between(midnights[0] // HOUR_S, midnights[-1] // HOUR_S)
         # Read before the rows are, so that a write in between outdates the summary.
