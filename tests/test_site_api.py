@@ -1,3 +1,4 @@
+import json
 import shutil
 from datetime import datetime, timedelta
 
@@ -47,6 +48,18 @@ def test_a_released_workspace_is_a_site_of_one(tmp_path):
         assert "main.js" in client.get("/cameras/a%2Fb%20%3Cc%3E").text
         assert client.get("/cameras/a%2Fb%20%3Cc%3E/api/workspace").json()["spaces"] == []
         assert client.get("/cameras/west/api/states").status_code == 404
+
+
+def test_a_camera_added_on_the_page_is_watched_once_it_is_marked(scene, tmp_path):
+    spaces = json.loads(scene.lot.read_text())["spaces"]
+    write_site(tmp_path)
+    with http_camera(scene.picture.read_bytes) as camera, served(tmp_path) as client:
+        client.post("/api/cameras", json={"name": "yard", "address": with_password(camera)})
+        assert statuses(client.get("/api/site").json()) == ["unset"]
+        assert client.post("/cameras/yard/api/snapshot", json={"as_reference": True}).is_success
+        revision = {"If-Match": client.get("/cameras/yard/api/workspace").json()["revision"]}
+        client.put("/cameras/yard/api/lot", json={"spaces": spaces}, headers=revision)
+        site_when(client, lambda site: counts(site) == (10, 20, 0))
 
 
 def test_connecting_saves_the_address_and_touches_no_picture(scene, tmp_path):

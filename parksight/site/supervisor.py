@@ -7,7 +7,7 @@ from typing import Self
 
 from parksight.outputs.dispatcher import Dispatcher, OutputSetup
 from parksight.outputs.history.sights import recall_sights
-from parksight.site.allocator import return_pictures_when_freed
+from parksight.site.allocator import return_garbage, return_pictures_when_freed
 from parksight.site.faults import described
 from parksight.site.ledger import Ledger
 from parksight.site.models import Models
@@ -22,6 +22,7 @@ from parksight_core.errors import ParksightError
 
 _EDITS_EACH_S = 0.5
 _WATCHDOG_EACH_S = 1.0
+_GARBAGE_EACH_S = 60.0
 _STALLED_AFTER_S = 30.0
 _CLOSING_S = 5.0
 
@@ -67,7 +68,11 @@ class Supervisor:
             self._ledger.configure(self.settings)
             self.file.on_change.append(self.apply_edits)
         self._start_parts()
-        for task, pause in ((self._look_for_edits, _EDITS_EACH_S), (self._watch, _WATCHDOG_EACH_S)):
+        for task, pause in (
+            (self._look_for_edits, _EDITS_EACH_S),
+            (self._watch, _WATCHDOG_EACH_S),
+            (return_garbage, _GARBAGE_EACH_S),
+        ):
             threading.Thread(target=self._repeat, args=(task, pause), daemon=True).start()
         return self
 
