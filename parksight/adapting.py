@@ -132,7 +132,7 @@ def _probabilities(
     """The answer for each label's crop; with `held_out`, as if its frame had no labels."""
     recall = Recall(monitor.classifier, monitor.lot.identities)
     recall.update(corrections if labels else [])
-    probabilities = []
+    probabilities: list[float] = []
     for origin, group in groupby(labels, key=lambda label: label.sample.origin):
         crops, spaces = map(
             np.array, zip(*((each.crop, each.space) for each in group), strict=True)

@@ -32,7 +32,7 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
     """
     from parksight import surveying
     from parksight.live.monitor import Monitor
-    from pklot_tf.labels import find_frames, read_label_rows, write_labels
+    from pklot_tf.labels import LabelRows, find_frames, read_label_rows, write_labels
 
     monitor, frames = Monitor(**watching), find_frames(folder)
     earlier = (
@@ -42,7 +42,8 @@ def suggest(folder: Path, count: int, out: Path, seed: int, **watching: Any) -> 
     picks, _ = surveying.suggest(monitor, frames, count, done, seed=seed)
     if len(picks) < count:
         log.warning("the frames hold only %d more crops", len(picks))
-    write_labels(out, rows := done | {key: {} for key in picks})
+    rows: LabelRows = done | {key: {} for key in picks}
+    write_labels(out, rows)
     sheet = surveying.write_sheet(out, surveying.samples_at(monitor, frames, picks), rows)
     click.echo(f"Fill in 'empty' or 'occupied' for {len(picks)} rows of {out}; {sheet} shows them.")
 

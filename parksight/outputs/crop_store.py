@@ -72,7 +72,7 @@ class CameraCrops:
             is_new_space = all(entry.space != lot.identities[index] for entry in own)
             if is_new_space and len(self._entries) >= MOST_CROPS and doubts[index] < 0.5:
                 continue
-            self._keep(sample_of(lot, update.image, reading, index, seconds))
+            self._keep(sample_of(lot, update.image, reading, int(index), seconds))
 
     def _keep(self, sample: Sample) -> None:
         """Room is made in the space that has most, by dropping its surest or oldest crop."""
