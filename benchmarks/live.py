@@ -80,7 +80,8 @@ def memory_over(count, lot, images):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--peer-python", help="see yolo_peer.py")
-    arguments.add_argument("--run", help="a 3-conv run trained on PUCPR polygons")
+    arguments.add_argument("--peer-network", help="where to keep the peer's exported network")
+    arguments.add_argument("--run", help="also a 3-conv run trained on PUCPR polygons")
     arguments.add_argument("--memory", type=int, metavar="FRAMES", help="measure only memory")
     options = arguments.parse_args()
     paths = frames_of(options.data / "PKLot/PUCPR")
@@ -89,15 +90,15 @@ def main():
     if options.memory:
         return memory_over(options.memory, lot, images)
     with scratch() as work:
-        parksight("export --format litert --int8", options.run, "--out", work / "int8.tflite")
-        peer = [options.peer_python, Path(__file__).with_name("yolo_peer.py"), work / "yolo.onnx"]
+        models = {"bundled": "bundled"}
+        if options.run:
+            parksight("export --format litert --int8", options.run, "--out", work / "int8.tflite")
+            models |= {"3-conv": options.run, "3-conv int8": work / "int8.tflite"}
+        network = options.peer_network or work / "yolo.onnx"
+        peer = [options.peer_python, Path(__file__).with_name("yolo_peer.py"), network]
         large_lot, large = tiled_4k(lot, images[0], work / "large.jpg")
         lot.save(work / "lot.json")
-        for name, model in {
-            "3-conv": options.run,
-            "3-conv int8": work / "int8.tflite",
-            "bundled": "bundled",
-        }.items():
+        for name, model in models.items():
             yolo = float(subprocess.run(peer, check=True, capture_output=True).stdout.split()[-1])
             still = still_ms(Monitor(lot, model), images)
             video, differences = video_ms(lot, model, images)

@@ -18,7 +18,7 @@ SIGNIFICANT = 5.5
 
 _CAPTION_BAND = 0.08  # of the height, at top and bottom, where cameras print a name and a clock
 _FARTHEST_SHIFT = 0.2  # of each side
-_FAR_HANDICAP = 1.5
+_FAR_HANDICAP, _CHANCE_RIDGE = 1.5, 1.0
 _TILES, _FEWEST_TILES, _SIGNIFICANT_IN_TILE = 3, 4, 4.0
 _CELLS, _OVERLAY_CORRELATION, _KEPT_SHARES = 16, 0.5, (0.9, 0.97)
 
@@ -76,6 +76,14 @@ def _correlations(first: Array, second: Array) -> Array:
     return np.fft.fftshift(cv2.idft(product, flags=cv2.DFT_SCALE)[..., 0])
 
 
+def _ridge_height(scores: Array, x: int, y: int) -> float:
+    """What a peak owes to a straight kerb, which matches itself anywhere along its length."""
+    angles, steps = np.linspace(0, np.pi, 36, endpoint=False), np.r_[-24:-5, 6:25]
+    xs, ys = (np.outer(along(angles), steps).round().astype(int) for along in (np.cos, np.sin))
+    lines = scores[(y + ys) % scores.shape[0], (x + xs) % scores.shape[1]]
+    return max(float(lines.mean(axis=1).max()) - _CHANCE_RIDGE, 0)
+
+
 def _best_shift(first: Array, second: Array) -> tuple[Array, float]:
     """The shift to a fraction of a pixel, and how far it stands out from the others."""
     scores = _correlations(first, second)
@@ -89,7 +97,7 @@ def _best_shift(first: Array, second: Array) -> tuple[Array, float]:
     x, y = middle - (across, down) + peak
     before, after = scores[[y, y - 1], [x - 1, x]], scores[[y, y + 1], [x + 1, x]]
     fraction = (after - before) / (2 * (2 * scores[y, x] - before - after) + 1e-6)
-    return (x, y) - middle + fraction.clip(-0.5, 0.5), strength
+    return (x, y) - middle + fraction.clip(-0.5, 0.5), strength - _ridge_height(scores, x, y)
 
 
 def _translation(shift: Array) -> Array:
