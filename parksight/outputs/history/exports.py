@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from parksight.live.times import iso_time
 from parksight.outputs.history import schema
 from parksight.outputs.history.figures import Figures
-from parksight.outputs.history.reading import rows_during
+from parksight.outputs.history.reading import during
 from parksight.site.limits import is_overstay
 from parksight.site.stays import BRIEF_S
 
@@ -41,7 +41,8 @@ def stay_rows(figures: Figures) -> Rows:
     )
     for place in figures.places:
         with figures.database.transaction() as connection:
-            rows = rows_during(connection, query, stays.arrived, [place.id], start, end)
+            parts = during(query, stays.arrived, [place.id], start, end)
+            rows = [row for part in parts for row in connection.execute(part)]
         for arrived, last_seen, departed, arrival_seen, replaced, limit in rows:
             if arrived < start and last_seen <= start:
                 continue

@@ -1,13 +1,13 @@
 """Read the history's places and rows, by scope and by time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
-from sqlalchemy import Column, Connection, Row, Select, func, literal_column, select, tuple_
+from sqlalchemy import Column, Connection, Select, func, literal_column, select, tuple_
 
 from parksight.outputs.history import schema
 from parksight_core.arrays import Array
@@ -15,6 +15,7 @@ from parksight_core.errors import ParksightError, some_of
 
 MOST_YEARS = 40
 NEVER = 1 << 60
+Query = Select[*tuple[Any, ...]]
 ScopeKind = Literal["site", "zone", "kind", "space"]
 
 
@@ -151,20 +152,22 @@ def latest_keys(column: Column[Any], numbers: Collection[int], time: int) -> Sel
     return select(places.c.id, latest.scalar_subquery()).where(one_of(places.c.id, numbers))
 
 
-def rows_during(
-    connection: Connection,
-    query: Select[*tuple[Any, ...]],
-    column: Column[Any],
-    numbers: Collection[int],
-    start: int,
-    end: int,
-) -> Iterator[Row[*tuple[Any, ...]]]:
-    """Each place's last row before `start`, which may still hold then, and those until `end`."""
+def during(
+    query: Query, column: Column[Any], numbers: Collection[int], start: int, end: int
+) -> list[Query]:
+    """Each place's last row before `start`, which may still hold then; and those until `end`."""
     place = column.table.c.place
-    before = query.where(tuple_(place, column).in_(latest_keys(column, numbers, start - 1)))
-    within = query.where(one_of(place, numbers), column >= start, column < end)
-    return chain(connection.execute(before).all(), connection.execute(within).all())
+    return [
+        query.where(tuple_(place, column).in_(latest_keys(column, numbers, start - 1))),
+        query.where(one_of(place, numbers), column >= start, column < end),
+    ]
 
 
-def as_columns(rows: Iterator[Row[*tuple[Any, ...]]], count: int) -> Array:
-    return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, count).T
+def read_columns(connection: Connection, *queries: Query) -> Array:
+    """The queries' whole numbers, with an array for each column."""
+    rows = []
+    for query in queries:
+        with connection.execute(query) as result:
+            rows += result.cursor.fetchall()  # SQLAlchemy's own rows would double the time
+    numbers = np.fromiter(chain.from_iterable(rows), np.int64)
+    return numbers.reshape(-1, len(queries[0].selected_columns)).T

@@ -12,7 +12,14 @@ from sqlalchemy import Connection, Integer, cast, func, select
 from parksight.live.readings import STATE_NAMES, UNKNOWN
 from parksight.outputs.history import schema
 from parksight.outputs.history.database import Database, Unavailable, upsert
-from parksight.outputs.history.reading import NEVER, Scope, StoredPlace, as_columns, rows_during
+from parksight.outputs.history.reading import (
+    NEVER,
+    Scope,
+    StoredPlace,
+    during,
+    one_of,
+    read_columns,
+)
 from parksight.outputs.history.schema import HOUR_S
 from parksight_core.arrays import Array
 from parksight_core.files import fingerprint
@@ -82,11 +89,17 @@ def _count_at(times: Array, starts: Array, stops: Array) -> Array:
 def _seen_spans(connection: Connection, numbers: list[int], start: int, end: int) -> Array:
     """Rows of place, start, stop and whether occupied, for the time that was seen."""
     changes, watches = schema.changes.c, schema.watches.c
-    query = select(changes.place, changes.time, changes.state, watches.began, watches.ended).join(
-        schema.watches, watches.id == changes.watch
+    query = select(changes.place, changes.time, changes.state, changes.watch)
+    rows = read_columns(connection, *during(query, changes.time, numbers, start, end))
+    place, time, state, watch = rows[:, np.lexsort((rows[1], rows[0]))]
+    in_use = one_of(watches.id, np.unique(watch).tolist())
+    ids, began, ended = read_columns(
+        connection,
+        select(watches.id, watches.began, watches.ended).where(in_use).order_by(watches.id),
     )
-    rows = as_columns(rows_during(connection, query, changes.time, numbers, start, end), 5)
-    place, time, state, began, ended = rows[:, np.lexsort((rows[1], rows[0]))]
+    # A watch that the retention has deleted vouches for nothing.
+    index = np.where(np.isin(watch, ids), np.searchsorted(ids, watch), len(ids))
+    began, ended = np.append(began, 0)[index], np.append(ended, -NEVER)[index]
     following = np.where(np.roll(place, -1) == place, np.roll(time, -1), end)
     following[-1:] = end
     starts = np.maximum(np.maximum(time, began), start)
@@ -119,7 +132,7 @@ def _stays(connection: Connection, numbers: list[int], start: int, end: int) -> 
         cast(stays.replaced, Integer),
         func.coalesce(cast(60 * stays.limit_minutes, Integer), -1),
     )
-    return as_columns(rows_during(connection, query, stays.arrived, numbers, start, end), 7)
+    return read_columns(connection, *during(query, stays.arrived, numbers, start, end))
 
 
 def summarise(
@@ -175,7 +188,7 @@ class DailySummaries:
         # Read before the rows are, so that a write in between outdates the summary.
         with database.transaction() as connection:
             query = select(revisions.hour, revisions.count).where(hours).order_by(revisions.hour)
-            hour, count = as_columns(iter(connection.execute(query)), 2)
+            hour, count = read_columns(connection, query)
         edges, total = np.array(midnights), np.concatenate([[0], np.cumsum(count)])
         self._writes = (
             total[np.searchsorted(hour, (edges[1:] - 1) // HOUR_S, "right")]
