@@ -110,7 +110,6 @@ class LiteModel(Generic[TaskCard]):
         threads = threads or min(core_count(), _MOST_THREADS)
         lanes = 1 if batch == 1 else threads
         self._batch, self._helpers = batch, ThreadPoolExecutor(lanes)
-        self._lane_count = lanes
         self._free_lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
         for _ in range(lanes):
             self._free_lanes.put(_Lane(content, batch, threads // lanes))
@@ -127,7 +126,7 @@ class LiteModel(Generic[TaskCard]):
 
     def run(self, pictures: Array, count: int) -> list[Array]:
         """The model's first `count` outputs."""
-        busy = min(self._lane_count, max(-(-len(pictures) // self._batch), 1))
+        busy = max(min(self._free_lanes.qsize(), -(-len(pictures) // self._batch)), 1)
         own, *others = np.array_split(pictures, busy)
         pending = [self._helpers.submit(self._run, share, count) for share in others]
         return _joined([self._run(own, count), *(future.result() for future in pending)])
