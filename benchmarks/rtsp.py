@@ -118,13 +118,13 @@ def delays(lines, starts, stays, clip_s, begin, end):
     return np.array(result)
 
 
-def watch(folder, lot, feeds, cameras, stays, clip_s):
+def watch(folder, lot, feeds, cameras, stays, clip_s, *flags):
     """Gives cores a camera, and prints the other figures."""
     urls = {f"camera-{n}": list(feeds)[n % FEEDS] for n in range(cameras)}
     entry = '[[camera]]\nname = "{}"\nsource = "{}"\nlot = {}\n'
     entries = (entry.format(name, url, json.dumps(str(lot))) for name, url in urls.items())
     (folder / "site.toml").write_text("".join(entries))
-    command = *PARKSIGHT, "watch", "--settings", folder / "site.toml"
+    command = *PARKSIGHT, "watch", "--settings", folder / "site.toml", *flags
     with running(*command, stdout=subprocess.PIPE) as watcher:
         lines, live = [], set()
 
@@ -164,7 +164,9 @@ def main():
     arguments.add_argument("--codec", choices=ENCODERS, action="append")
     arguments.add_argument("--traffic", choices=TRAFFIC, action="append")
     arguments.add_argument("--clips", type=Path, help="a folder that keeps the clips for next time")
+    arguments.add_argument("--interval", help="one as short as 0.2 overloads the machine")
     options = arguments.parse_args()
+    flags = ["--interval", options.interval] if options.interval else []
     with scratch() as work, rtsp_server(work) as server:
         clips = (options.clips or work).resolve()
         changing = prepare_clips(options.data, clips)
@@ -173,7 +175,9 @@ def main():
             stays, clip_s = schedule(changing, traffic), TRAFFIC[traffic][0]
             with publishing(clips / f"{codec}-{traffic}.mp4", server) as feeds:
                 ffmpeg = ffmpeg_cores_a_camera(feeds)
-                ours = watch(work, clips / "lot.json", feeds, options.cameras, stays, clip_s)
+                ours = watch(
+                    work, clips / "lot.json", feeds, options.cameras, stays, clip_s, *flags
+                )
             print(f"  cores a camera: FFmpeg {ffmpeg:.4f}, watch {ours:.4f}; {ffmpeg / ours:.1f}x")
 
 

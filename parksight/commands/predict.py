@@ -54,9 +54,7 @@ def _print_reading(reading: "Reading", as_json: bool) -> None:
 @click.option("--csv", type=NEW_FILE, help="CSV to write, with a row for each frame and space.")
 @click.option("--video", type=NEW_FILE, help="Annotated video to write (.mp4).")
 @click.option("--frames", type=COUNT, default=1, help="Frames to take from a live camera.")
-@click.option(
-    "--timezone", metavar="NAME", help="Time zone of file names and the CSV, if not ours."
-)
+@click.option("--timezone", metavar="NAME", help="For times in file names and the CSV.")
 @click.option("--certificate", metavar="sha256:HEX", help="Trust this camera certificate.")
 @options.framing
 @options.frozen_after

@@ -122,9 +122,16 @@ class Feed:
             is_due = held.sent - last_sent >= (1 - _JITTER) * self._pace.pause
             return is_due and held is not self._tried
 
-    def take_picture(self) -> Undecoded:
+    def _is_behind(self, last_sent: float) -> bool:
+        """A machine that cannot keep the pace asked for catches up on a recent keyframe."""
+        first, newest = self._held[0], self._held[-1]
+        is_late = newest.sent - last_sent > self._pace.pause + _USUAL_PAUSE_S
+        is_new = first is self._keyframe and first is not self._tried and self._has_whole_keyframes
+        return is_late and is_new and newest.sent - first.sent < _RAREST_KEYFRAMES_S / 2
+
+    def take_picture(self, last_sent: float) -> Undecoded:
         with self._lock:
-            alone = self._keyframes_suffice() or self.holds_pictures
+            alone = self.holds_pictures or self._keyframes_suffice() or self._is_behind(last_sent)
             if alone:
                 packets = self._held[:1]
             else:

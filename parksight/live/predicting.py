@@ -114,7 +114,7 @@ def predict(
     files = [file for source in sources if not is_stream(source) for file in files_of(Path(source))]
     check_not_input([csv, video], files)
     runs = chain(recorded_runs(files, zone), (_stream_frames(s, stream_frames) for s in streams))
-    total = len(files) if all(map(is_picture, files)) and not streams else None
+    total = len(files) + stream_frames * len(streams) if all(map(is_picture, files)) else None
     with ExitStack() as stack:
         write_rows = stack.enter_context(table_writer(csv, _COLUMNS)) if csv else None
         write_video = stack.enter_context(video_writer(video)) if video else None

@@ -131,7 +131,7 @@ class Stream:
         feed = self._connection.feed
         if feed is None or not feed.has_picture_after(self._last_taken):
             return None
-        picture = feed.take_picture()
+        picture = feed.take_picture(self._last_taken)
         if self._can_skip(picture):
             self._skipped.append(picture)
             self._last_taken = picture.sent
