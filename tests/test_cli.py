@@ -52,6 +52,17 @@ def test_every_command_in_the_manual_exists_with_its_options():
         assert {word for word in words if word.startswith("--")} <= known, line
 
 
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.+)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+                assert anchor in anchors, f"{page.name}: {file}#{anchor}"
+
+
 def test_mistakes_are_messages(records, trained, scene, tmp_path):
     train = ["pklot train", records, "--annotation", "box", "--camera"]
     for arguments, cause in [
