@@ -97,8 +97,9 @@ def test_any_value_gives_a_lot_or_a_clear_error(home, key, value):
 def test_other_resolutions_and_shapes(tmp_path):
     lot, centre = load(tmp_path), np.array([150.0, 50])
     assert geometry.transform(lot.to_frame((400, 200)), centre).tolist() == [300, 100]
-    with pytest.raises(ParksightError, match=r"200x100.*100x100.*--fit"):
+    with pytest.raises(ParksightError, match=r"200x100.*100x100") as refusal:
         lot.to_frame((100, 100))
+    assert "--fit" in refusal.value.on_command_line
     for fit, expected in (("stretch", [75, 50]), ("crop", [100, 50]), ("pad", [75, 50])):
         assert geometry.transform(lot.to_frame((100, 100), fit), centre).tolist() == expected
 
