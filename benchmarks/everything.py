@@ -46,10 +46,12 @@ COMMANDS = {
     "apklot stalls": f"{VIEW} --out stalls.json",
     "lot export": "crowded.json --format labelme --out labelme.json",
     "lot import": "labelme.json --out imported.json",
+    "lot detect": "site/frames --out found.json",
     "predict": f"{SITE} --json",
     "predict --overlay": f"overlays {SITE}",
     "predict --video": "annotated.mp4 clip.mp4 --lot site/lot.json",
-    "watch": "clip.mp4 --lot site/lot.json",
+    "watch": "clip.mp4 --lot site/lot.json --history history.sqlite",
+    "report": "history.sqlite --out report",
     "suggest": SITE + " --count {scale}0 --out labels.csv",
     "adapt": f"{SITE} --out adapted",
 }
@@ -140,7 +142,7 @@ def time_http(scale):
         timed("PUT lot", {"spaces": spaces}, revision, note=", one more space")
         timed("GET workspace")
         timed("GET states", note=", first")
-        for line in ("GET states", "GET view", "GET pictures/live"):
+        for line in ("GET states", "GET view", "GET site", "GET history", "GET pictures/live"):
             timed(line)
     yield from rows.items()
 

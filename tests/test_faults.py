@@ -42,6 +42,7 @@ WRITERS = {
     "apklot project --satellite {satellite} --out {out} " + VIEW: "",
     "apklot stalls {satellite} --out {out}/l.json --overlay {out}/l.png --overwrite " + VIEW: "",
     "lot import {lot} --out {out}/l.json --overwrite": "",
+    "lot detect {picture} --out {out}/l.json --overlay {out}/l.png --overwrite": "",
     "lot export {lot} --format labelme --out {out}/l.json": "",
     "predict {folder} --lot {lot} --overlay {out} --csv {out}/s.csv --video {out}/v.mp4": "",
     "suggest {folder} --lot {lot} --count 9 --out {out}/labels.csv": "",
