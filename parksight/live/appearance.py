@@ -6,7 +6,7 @@ import numpy as np
 from parksight_core.arrays import Array
 from parksight_core.crops import CropRule
 
-APPEARANCE_RULE = CropRule("context", size=32, context=1.0)
+APPEARANCE_RULE = CropRule("context", size=24, context=1.0)
 CELLS = 8
 APPEARANCE_LENGTH = CELLS * CELLS * 3
 _LEAST_CORRELATION = 0.8
