@@ -3,7 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import json_lines, noisy, refused, run, write_video
+from helpers import ROOT, json_lines, noisy, refused, run, write_video
 
 import parksight
 from parksight import Lot, Monitor
@@ -16,7 +16,7 @@ from pklot_tf.classifier import Classifier
 rng = np.random.default_rng(0)
 
 
-def test_boxes_clicks_and_other_resolutions(scene, trained):
+def test_boxes_clicks_and_other_resolutions(scene):
     lot = Lot.load(scene.lot)
     boxes = [
         Space.marked(s.id, "box", [*s.points.min(axis=0), *s.points.max(axis=0)])
@@ -29,7 +29,7 @@ def test_boxes_clicks_and_other_resolutions(scene, trained):
         reading = Monitor(marked).read(cv2.resize(scene.frame(), (1920, 1080)))
         assert np.mean(np.equal(reading.states, scene.states())) > 0.9 and reading.alignment is None
     with pytest.raises(parksight.ParksightError, match="single points"):
-        Monitor(clicks, trained)
+        Monitor(clicks, ROOT / "tests/stored/v1/model.tflite")
 
 
 def test_another_shape_needs_a_fit(scene, tmp_path):
