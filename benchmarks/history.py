@@ -103,9 +103,13 @@ def time_queries(folder):
 
             while any(c["status"] == "starting" for c in json.loads(get("site"))["cameras"]):
                 time.sleep(0.5)
+            time.sleep(5)  # for the service to finish starting
             for name, query in QUERIES.items():
                 times = [1000 * seconds_of(get, query) for _ in range(7)]
-                print(f"{name}: median {statistics.median(times):.0f} ms, worst {max(times):.0f}")
+                print(
+                    f"{name}: median {statistics.median(times):.0f} ms, worst {max(times):.0f}",
+                    flush=True,
+                )
             totals = json.loads(get("history"))
             print(f"{totals['spaces']:,} spaces, {totals['arrivals']:,} arrivals")
         finally:
