@@ -5,6 +5,7 @@ import shutil
 import sys
 from datetime import UTC, datetime, timedelta
 
+import cv2
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
@@ -86,7 +87,10 @@ def test_predict_needs_no_lot_and_no_tensorflow(scene):
 
 def test_a_picture_with_no_car_park_says_so_and_writes_nothing(tmp_path):
     noise = np.random.default_rng(0).integers(0, 255, (150, 200, 3), np.uint8)
-    for picture in (noise, noise * 0, noise[:1, :1], noise[:2]):
+    page = np.full((300, 400, 3), 255, np.uint8)
+    for top in range(30, 300, 30):
+        cv2.putText(page, "0123 4567 8901 2345 6789 0123", (5, top), 0, 0.7, (0, 0, 0))
+    for picture in (page, noise, noise * 0, noise[:1, :1], noise[:2]):
         with pytest.raises(NoCarPark):
             parksight.find_spaces(picture)
     write_image(tmp_path / "wall.png", noise)
@@ -157,7 +161,7 @@ def test_a_running_site_offers_where_a_car_keeps_parking_until_declined(scene, t
     stray = 15  # occupied, in the middle row
     others = lot.spaces[:stray] + lot.spaces[stray + 1 :]
     Lot(lot.image_size, others).save(tmp_path / "north" / "lot.json")
-    for hour in range(8, 13):
+    for hour in range(8, 14):
         write_image(tmp_path / "day" / f"2027-01-04_{hour:02}00.jpg", scene.frame(seed=hour))
     settings = '[[camera]]\nname = "north"\nsource = "day"\nlot = "north/lot.json"\n'
     (tmp_path / "site.toml").write_text(settings)

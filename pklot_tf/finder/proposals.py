@@ -11,7 +11,7 @@ from parksight_core import geometry
 from parksight_core.arrays import Array
 from pklot_tf.finder import maps
 
-LIKELY = 0.35
+LIKELY = 0.3
 """The least score of a space that is worth proposing."""
 SURE = 0.55
 """A proposal below this score is doubtful."""

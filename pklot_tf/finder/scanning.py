@@ -24,6 +24,7 @@ _LARGEST_LEVEL = 5100
 _MOST_ENLARGEMENT = 2.9
 _SMALL_SIZE = 24  # a space this small at one level is looked for at the next too
 _OVERLAP = 64
+_PAPER_BRIGHTNESS = 200
 _FAINTEST_CELL = 0.06
 
 
@@ -59,6 +60,12 @@ def _sigmoid(logits: Array) -> Array:
     return 0.5 + np.tanh(logits / 2) / 2
 
 
+def _is_drawn(image: Array) -> bool:
+    """A page or chart is mostly one bright grey, and its lines of print would pass for rows."""
+    counts = np.bincount(image[::4, ::4].min(axis=2).ravel(), minlength=256)
+    return bool(counts[_PAPER_BRIGHTNESS:].max() > counts.sum() / 2)
+
+
 class Finder:
     """Proposes the spaces in one picture. `network` maps a batch of tiles to their maps."""
 
@@ -73,6 +80,8 @@ class Finder:
 
     def __call__(self, image: Array) -> Proposals:
         """All that may be a space, however faint. `fusing.settled` chooses among them."""
+        if _is_drawn(image):
+            return Proposals.joined([])
         return without_overlaps(gathered(self.votes(image)))
 
     def votes(self, image: Array) -> Proposals:
