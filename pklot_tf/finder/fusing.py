@@ -11,6 +11,7 @@ from parksight_core.arrays import Array, Size
 from pklot_tf.finder import rows
 from pklot_tf.finder.proposals import (
     LIKELY,
+    SURE,
     Proposals,
     agreement,
     gathered,
@@ -20,7 +21,6 @@ from pklot_tf.finder.proposals import (
 T = TypeVar("T")
 _LEAST_VISIBLE = 0.6
 _BUSIEST_SHARE = 0.2
-_DOUBTFUL_WITHIN = 4  # sizes of a space
 _LEAST_IN_A_ROW = 0.15
 _ALONE, _ROW_GAIN = 0.85, 0.6
 
@@ -65,16 +65,6 @@ def _fused(frames: Sequence[Proposals]) -> Proposals:
     return without_overlaps(replace(places, scores=np.maximum(weights @ seen, often_parked)))
 
 
-def _near_a_sure_space(spaces: Proposals) -> Array:
-    """Doubtful spaces on their own are mostly windows, road markings and leaves."""
-    sure = spaces[~spaces.doubtful]
-    if not len(sure):
-        return np.zeros(len(spaces), bool)
-    nearest = sure[sure.nearest(spaces.centres, 1)[:, 0]]
-    gaps = np.linalg.norm(nearest.centres - spaces.centres, axis=1)
-    return gaps < _DOUBTFUL_WITHIN * np.minimum(spaces.sizes, nearest.sizes)
-
-
 def settled(frames: Sequence[Proposals], size_wh: Size) -> Proposals:
     """The spaces of one view, evened out and in reading order; none if it shows no car park."""
     spaces = _fused(frames) if len(frames) > 1 else Proposals.joined(frames)
@@ -84,5 +74,6 @@ def settled(frames: Sequence[Proposals], size_wh: Size) -> Proposals:
     spaces = replace(spaces, scores=scores)[scores > LIKELY]
     spaces = rows.evened(spaces, rows.find_rows(spaces))
     spaces = spaces[geometry.visible_share(spaces.quads, size_wh) >= _LEAST_VISIBLE]
-    spaces = spaces[_near_a_sure_space(spaces)]
+    if not (spaces.scores >= SURE).any():
+        return spaces[:0]
     return spaces[rows.reading_order(spaces)]
