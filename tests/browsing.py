@@ -19,6 +19,13 @@ from parksight_core.lots import Lot
 expect.set_options(timeout=30_000)
 DESKTOP = {"viewport": {"width": 1440, "height": 860}}
 PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
+# Each window would load the address bar's pop-ups, which no test needs. This option
+# replaces Playwright's own, so it repeats what keeps the browser steady and off the network.
+_DISABLED = (
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding,HttpsUpgrades,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,MediaRouter,LensOverlay,"
+    "OptimizationHints,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch"
+)
 _running = []
 
 
@@ -30,7 +37,9 @@ def chromium():
         return
     path = program("chromium")
     with sync_playwright() as playwright:
-        _running.append(playwright.chromium.launch(executable_path=path))
+        _running.append(
+            playwright.chromium.launch(executable_path=path, args=[_DISABLED, "--disable-gpu"])
+        )
         try:
             yield _running[0]
         finally:

@@ -17,8 +17,9 @@ from browsing import (
 from helpers import A, write_json
 from playwright.sync_api import expect
 
-from apklot_tf.camera.homography import read_points, write_points
+from apklot_tf.camera.homography import fit_homography, read_points, write_points
 from parksight.demo.datasets import CAMERAS, matching_points
+from parksight_core import geometry
 from parksight_core.images import write_image
 
 SIZE, ABOVE = CAMERAS[A].image_size, (400, 400)
@@ -120,13 +121,16 @@ def test_the_scale_is_checked_and_measured_and_goes_with_its_image(scene, site, 
 
 
 def test_a_doubtful_fit_is_not_accepted_unawares(site, pairs):
-    slipped = pairs[:5].copy()
-    slipped[0, 2] += 60
-    write_points(site / "points.csv", slipped)
+    on_two_kerbs = np.array([(x, y) for y in (65, 280) for x in (70, 200, 330)], float)
+    seen = geometry.transform(fit_homography(pairs).matrix, on_two_kerbs)
+    on_two_kerbs[4, 0] += 26
+    write_points(site / "points.csv", np.hstack([on_two_kerbs, seen]))
     with setting_up(site, "match") as page:
-        expect(page.locator("#fit-note")).to_contain_text("it could be any of 1")
+        expect(page.locator("#fit-note")).to_contain_text("it could be any of")
+        expect(page.locator("#pairs tr").nth(4)).to_contain_text("5 suspect")
         expect(page.locator("#accept")).to_be_disabled()
         page.get_by_label("Remove pair 5").click()
+        page.get_by_label("Remove pair 2").click()
         expect(page.locator("#proposals-note")).to_contain_text("px off")
         page.locator("#accept").click()
         expect(page.locator("dialog")).to_contain_text("a slip would not show")

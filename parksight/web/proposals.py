@@ -83,8 +83,8 @@ def _projected(
         if not geometry.contains(geometry.grown(quad, 1.3), marked).any()
     }
     from_above = np.array([stalls[name] for name in unmarked]).reshape(-1, 4, 2)
-    deviations = fit.uncertainty(from_above.mean(axis=1)) if unmarked else []
-    unsure = fit.is_unsure(from_above) if unmarked else []
+    deviations = fit.uncertainty(from_above.mean(axis=1))
+    unsure = fit.is_unsure(from_above)
     return {
         "fit": fit.to_json(),
         "blocks": _rings(project_blocks(fit.matrix, blocks, lot.image_size)),

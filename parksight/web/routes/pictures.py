@@ -92,10 +92,14 @@ def put_picture(
 def take_snapshot(body: Snapshot, session: Current, spaces: WithSpaces = None) -> None:
     """Take a frame from a camera, which is watched from then on."""
     name, content = _take_picture(session, body.address)
-    if body.as_reference:
-        _mark_on(session, name, content, spaces)
-    else:
+    lot = session.workspace.lot()
+    if not body.as_reference:
         session.workspace.add_frame(name, content)
+    elif lot and lot.spaces and spaces is None:
+        # Nobody has seen this picture, and even a black one may be recognised.
+        raise Conflict("add spaces=keep or spaces=clear to replace the picture that is marked on")
+    else:
+        _mark_on(session, name, content, spaces)
 
 
 @router.put("/pictures/offers/camera")

@@ -78,10 +78,12 @@ export class Outbox {
     }
     if (failure && WORTH_RETRYING.includes(failure.status)) {
       const message = `${failure.message}\nYour changes wait in this tab, and are saved as soon as they can be.`;
-      this.trouble = Object.assign(new Error(message), { topic: "connection" });
+      this.trouble = Object.assign(new Error(message), { topic: `saving ${this.path}` });
+      clearError("connection");
       showError(this.trouble);
       setTimeout(() => this.#sendFirst(), RETRY_MS);
     } else {
+      if (this.trouble) clearError(this.trouble.topic);
       this.trouble = null;
       this.waiting.shift();
       const isLast = !this.waiting.length;

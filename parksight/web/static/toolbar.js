@@ -1,6 +1,7 @@
 // The bar above Mark and Match: tools, Undo, Redo and Fit, and their keys.
 
 import { lot } from "./lot.js";
+import { showNotice } from "./page.js";
 
 export class Toolbar {
   /** `cancel()` drops unfinished clicks, and says whether there were any: Undo takes those first. */
@@ -26,7 +27,11 @@ export class Toolbar {
   }
 
   undo() {
-    if (!this.cancel()) lot.undo();
+    if (this.cancel()) return;
+    const edits = lot.past.at(-1)?.edits;
+    lot.undo();
+    const showsUnderMark = edits?.some(({ what }) => what === "space" || what === "camera");
+    if (edits && !showsUnderMark && location.hash !== "#match") showNotice("That undid a step under Match.");
   }
 
   fit() {
