@@ -3,15 +3,16 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import ROOT, json_lines, noisy, refused, run, write_video
+from helpers import json_lines, noisy, refused, run, write_video
 
 import parksight
 from parksight import Lot, Monitor
 from parksight.live.frames import Frame
+from parksight_core.crops import CropRule
 from parksight_core.errors import ParksightError
 from parksight_core.images import write_image
 from parksight_core.lots import Space
-from pklot_tf.classifier import Classifier
+from pklot_tf.classifier import Classifier, OccupancyCard
 
 rng = np.random.default_rng(0)
 
@@ -29,7 +30,7 @@ def test_boxes_clicks_and_other_resolutions(scene):
         reading = Monitor(marked).read(cv2.resize(scene.frame(), (1920, 1080)))
         assert np.mean(np.equal(reading.states, scene.states())) > 0.9 and reading.alignment is None
     with pytest.raises(parksight.ParksightError, match="single points"):
-        Monitor(clicks, ROOT / "tests/stored/v1/model.tflite")
+        Monitor(clicks, Classifier(None, OccupancyCard.of(CropRule("polygon"), [])))
 
 
 def test_another_shape_needs_a_fit(scene, tmp_path):
