@@ -86,6 +86,11 @@ def test_a_picture_that_cuts_off_spaces_is_not_taken_silently(client, site, scen
     assert undo(client, made)["now"]["identities"] == Lot.load(scene.lot).ids
 
 
+def test_a_night_picture_is_not_taken_silently(client, scene):
+    night = encode_image(scene.frame() // 6, ".jpg")
+    assert client.put("/api/pictures/camera?name=a.jpg", content=night).status_code == 409
+
+
 def test_starting_afresh_is_undone_only_while_that_loses_nothing(client, site, scene):
     (site / "labels.csv").write_text("frame,space,state\nnorth.jpg,1,occupied\n")
     made = send(client, "a", *offer(client, np.zeros((200, 200, 3), np.uint8))["clear"]).json()

@@ -35,6 +35,7 @@ from parksight_core.images import decode_image
 from parksight_core.lots import Lot, Space
 
 _UNMOVED_WITHIN = 0.001  # of the picture's width; less is the matching's own noise
+_LEAST_BRIGHTNESS = 0.35  # of the picture that it replaces
 
 
 class CameraOffer(BaseModel):
@@ -77,7 +78,10 @@ def offer_camera_picture(workspace: Workspace, name: str, content: bytes) -> Cam
         return offer
 
     scaling = geometry.scaling(lot.image_size, size)
-    move = None if old.image is None else find_move(old.image, image)
+    move = None
+    # A night frame may well be recognised, but nobody could mark or check spaces on it.
+    if old.image is not None and image.mean() > _LEAST_BRIGHTNESS * old.image.mean():
+        move = find_move(old.image, image)
     matrix, offer.recognised = scaling, move is not None
     if move is not None:
         spots = np.vstack([lot.outlines.mean(axis=1), pairs[:, 2:]])
