@@ -96,38 +96,45 @@ class Cropper:
             self._halvings = np.ceil(np.log2(np.maximum(step / _WIDEST_STEP, 1))).astype(int)
         # Each window is kept in the pixels of the frame as halved for it.
         self._windows = windows / 2.0 ** self._halvings[:, None, None]
-        self._x, self._y = sampling_maps(self._windows, size)
+        # The maps are sorted by their halvings, so that a whole lot's need no copying.
+        order = np.argsort(self._halvings, kind="stable")
+        self._row_of = np.argsort(order)
+        self._x, self._y = sampling_maps(self._windows[order], size)
 
     def __call__(self, frame: Array, which: Array | slice = slice(None)) -> Array:
         """Crops as (spaces, size, size, channels); black where a window leaves the frame."""
-        halvings = self._halvings[which]
-        shape = (len(halvings), self.size, self.size, *frame.shape[2:])
-        if len(halvings) and not halvings.any():
-            return cv2.remap(frame, self._x[which], self._y[which], cv2.INTER_LINEAR).reshape(shape)
-        crops, indices = np.zeros(shape, frame.dtype), np.arange(len(self._halvings))[which]
+        halvings, indices = self._halvings[which], np.arange(len(self._halvings))[which]
+        shape = (self.size, self.size, *frame.shape[2:])
+        if len(indices) and not halvings.any():
+            return self._sample(frame, indices).reshape(-1, *shape)
+        crops = np.empty((len(indices), *shape), frame.dtype)
         for count in set(halvings.tolist()):
             group = halvings == count
-            crops[group] = self._from_halved(frame, indices[group], count).reshape(-1, *shape[1:])
+            source = self._halved(frame, indices[group], count) if count else frame
+            crops[group] = self._sample(source, indices[group]).reshape(-1, *shape)
         return crops
 
-    def _from_halved(self, frame: Array, which: Array, halvings: int) -> Array:
-        """Halves only the part of the frame that these windows need."""
-        corners, factor = self._windows[which].reshape(-1, 2), 2**halvings
+    def _sample(self, source: Array, indices: Array) -> Array:
+        rows = self._row_of[indices]
+        part = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
+        return cv2.remap(source, self._x[part], self._y[part], cv2.INTER_LINEAR)
+
+    def _halved(self, frame: Array, indices: Array, halvings: int) -> Array:
+        """The frame, halved so many times. Only the part that these windows need is filled in."""
+        corners, factor = self._windows[indices].reshape(-1, 2), 2**halvings
         limit = np.array(size_of(frame)) // factor
-        if not limit.all():
-            return np.zeros((len(which), self.size**2, *frame.shape[2:]), frame.dtype)
-        left, top = np.clip(corners.min(axis=0) - 1, 0, limit - 1).astype(int).tolist()
-        right, bottom = np.clip(corners.max(axis=0) + 2, 1, limit).astype(int).tolist()
-        part = frame[top * factor : bottom * factor, left * factor : right * factor]
-        for _ in range(halvings):
-            part = cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        x, y = self._x[which], self._y[which]
-        x -= left
-        y -= top
-        return cv2.remap(part, x, y, cv2.INTER_LINEAR)
+        halved = np.zeros((*np.maximum(limit[::-1], 1), *frame.shape[2:]), frame.dtype)
+        if limit.all():
+            left, top = np.clip(corners.min(axis=0) - 1, 0, limit - 1).astype(int).tolist()
+            right, bottom = np.clip(corners.max(axis=0) + 2, 1, limit).astype(int).tolist()
+            part = frame[top * factor : bottom * factor, left * factor : right * factor]
+            for _ in range(halvings):
+                part = cv2.resize(part, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            halved[top:bottom, left:right] = part
+        return halved
 
     def outside(self, index: int, frame: Array) -> Array:
         """Which pixels of one window's crop lie beyond the frame's edge."""
         width, height = np.array(size_of(frame)) // 2 ** self._halvings[index] - 0.5
-        x, y = self._x[index], self._y[index]
+        x, y = self._x[self._row_of[index]], self._y[self._row_of[index]]
         return ((np.minimum(x, y) < -0.5) | (x > width) | (y > height)).reshape(self.size, -1)

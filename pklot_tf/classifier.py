@@ -21,6 +21,7 @@ BUNDLED_RUN = Path(__file__).parent / "bundled"
 OUTPUTS = (*STATES, "unseen")
 _BATCH = 5
 _SURE = 0.8
+_EVIDENCE_FOR_EMPTY = 4  # a space is seen to be empty if that is this much likelier than unseen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +102,11 @@ class Classifier:
         if self.card.mirror_doubtful and doubtful.any():
             outputs[doubtful] += self.network(crops[doubtful, :, ::-1])
             outputs[doubtful] /= 2
-        return Judgement(occupied_if_seen(outputs), outputs[:, 2:].sum(axis=1), descriptors)
+        seen, unseen = (
+            outputs[:, 0] / _EVIDENCE_FOR_EMPTY + outputs[:, 1],
+            outputs[:, 2:].sum(axis=1),
+        )
+        return Judgement(occupied_if_seen(outputs), unseen / (seen + unseen), descriptors)
 
     def describe(self, crops: Array) -> Array:
         """What each crop looks like, so that `a @ b.T` is high for the same car or ground."""

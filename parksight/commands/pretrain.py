@@ -8,7 +8,6 @@ import click
 from parksight.commands import options
 from parksight.commands.options import COUNT, FOLDER
 from parksight.commands.printing import percent, print_json, print_table
-from parksight_core.learning.records import Records
 from pklot_tf import TASK
 
 
@@ -24,7 +23,8 @@ from pklot_tf import TASK
 @click.option(
     "--streets", type=FOLDER, help="Also train on these drone pictures, which have YOLO boxes."
 )
-@click.option("--steps", type=COUNT, help="Training steps. Without it: the bundled model's.")
+@click.option("--start", type=FOLDER, help="Go on from the weights of this finished run.")
+@click.option("--steps", type=COUNT, help="Training steps. Without it: 8,000.")
 @options.pretrained
 @options.seed
 @options.as_json
@@ -35,6 +35,7 @@ def pretrain(
     exclude: tuple[str, ...],
     stall_tiles: Path | None,
     streets: Path | None,
+    start: Path | None,
     as_json: bool,
     **changes: Any,
 ) -> None:
@@ -43,11 +44,11 @@ def pretrain(
     \b
     parksight pklot pretrain tfrecords/pklot tfrecords/acpds --out runs/general
     """
-    sources = [Records.open(folder, TASK) for folder in records]
+    sources = [options.open_records(folder, TASK) for folder in records]
     from pklot_tf.general.training import Recipe, pretrain
 
     recipe = Recipe(**{name: value for name, value in changes.items() if value is not None})
-    metrics = pretrain(sources, out, recipe, exclude, overwrite, stall_tiles, streets)
+    metrics = pretrain(sources, out, recipe, exclude, overwrite, stall_tiles, streets, start)
     if as_json:
         print_json(metrics)
         return

@@ -33,7 +33,7 @@ class Visibility:
             unseen = self._ask(self._stand_in, image)
         in_view = unseen[~self._out_of_view]
         # Spaces share a lens: the more of them it hides, the less doubt it takes to lose the next.
-        limit = min(0.5, 1 - float(in_view.mean()))
+        limit = 0.5 * (1 - float(in_view.mean()))
         if np.mean(in_view >= limit) > _BLIND_LOT:
             return np.ones(len(unseen), bool), _name_the_fault(image)
         return (unseen >= limit) | self._out_of_view, ""

@@ -8,7 +8,7 @@ from parksight_core.arrays import Array
 from parksight_core.learning import lighting
 from pklot_tf.general import obstructions, weather
 
-_CONDITIONS = {"ordinary": 0.57, "poor": 0.3, "severe": 0.06, "covered": 0.07}
+_CONDITIONS = {"ordinary": 0.66, "poor": 0.24, "severe": 0.05, "covered": 0.05}
 # Where a space starts to be unreadable, and where it is wholly so: for an empty one, then for a
 # taken one. Part of a car proves that a space is taken, but part of the ground proves nothing.
 _HIDDEN_SHARE = ((0.45, 0.75), (0.65, 0.9))
@@ -37,11 +37,11 @@ def spoilt(
     hidden, blur, signal_to_noise = np.zeros((side, side), np.float32), 0.0, np.inf
     if draw[0] < 0.05:
         crop = weather.with_snow(crop, rng)
-    if draw[1] < 0.2:
+    if draw[1] < 0.22:
         crop = lighting.with_shadow(crop, rng)
-    if draw[2] < 0.08:
+    if draw[2] < 0.1:
         crop, hidden = obstructions.twigs(crop, rng)
-    elif draw[2] < 0.24:
+    elif draw[2] < 0.3:
         crop, hidden = obstructions.leaves(crop, rng, foliage)
     crop = lighting.recoloured(crop, rng, grey=0.2, dark=0)
     if condition == "ordinary":
@@ -61,7 +61,7 @@ def spoilt(
         if condition != "covered" or draw[5] < 0.3:
             crop, left = weather.lit(crop, rng, condition == "severe" and not out_of_focus)
             contrast *= left
-        if draw[6] < (0.4 if condition == "severe" else 0.15):
+        if draw[6] < (0.4 if condition == "severe" else 0.2):
             crop = weather.with_specks(crop, rng)
         crop, signal_to_noise = weather.filmed(crop, contrast * (1 - min(6 * blur, 0.5)), rng)
     if outside is not None:

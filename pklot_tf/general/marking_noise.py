@@ -5,17 +5,16 @@ import numpy as np
 from parksight_core import geometry
 from parksight_core.arrays import Array
 
-_HABITS = {"polygon": 0.52, "box": 0.1, "part of the car": 0.28, "click": 0.1}
-_BADLY_PARKED = 0.2
+HABITS = {"polygon": 0.48, "box": 0.11, "part of the car": 0.3, "click": 0.11}
 
 
 def as_marked(
-    outlines: Array, axes: Array, clicks: Array, hidden: Array, rng: np.random.Generator
+    outlines: Array, axes: Array, clicks: Array, exact: Array, rng: np.random.Generator
 ) -> Array:
     """Each outline as someone with a random habit, and a less than steady hand, would mark it.
 
-    Squares and clicks go where the car would be seen. Only a polygon can say that a space is
-    empty when a neighbour's car is all that shows in it.
+    Squares and clicks go where the car would be seen. Spaces that need an `exact` mark, as when
+    a neighbour's car is all that shows in an empty one, are always polygons.
     """
     count, side = len(outlines), np.sqrt(geometry.signed_area(outlines))
 
@@ -23,7 +22,7 @@ def as_marked(
         place = rng.uniform([-across, -along, 0.1], [across, along, 0.7], (count, 3))
         return outlines.mean(axis=1) + (place[..., None] * axes).sum(axis=1)
 
-    habits = np.where(hidden, 0, rng.choice(len(_HABITS), count, p=list(_HABITS.values())))
+    habits = np.where(exact, 0, rng.choice(len(HABITS), count, p=list(HABITS.values())))
     marked = np.stack(
         [
             outlines,
@@ -41,12 +40,7 @@ def as_marked(
     return np.where(geometry.is_convex(shaky)[:, None, None], shaky, marked)
 
 
-def badly_parked(outlines: Array, axes: Array, labels: Array, rng: np.random.Generator) -> Array:
-    """Some taken spaces moved under their cars, which then straddle a side or stick out.
-
-    Only where the view is steep: from a low camera, that is how a neighbour's car looks.
-    """
-    across, _, up = np.linalg.norm(axes, axis=-1).T
-    moved = (labels == 1) & (up < 0.45 * across) & (rng.random(len(labels)) < _BADLY_PARKED)
-    shift = (rng.uniform(-1, 1, (len(labels), 2, 1)) * [[0.42], [0.3]] * axes[:, :2]).sum(axis=1)
-    return outlines + (moved[:, None] * shift)[:, None]
+def moved_aside(outlines: Array, axes: Array, rng: np.random.Generator) -> Array:
+    """Spaces moved under their cars, which then straddle a side or stick out."""
+    shares = rng.uniform(-1, 1, (len(outlines), 2, 1)) * [[0.4], [0.28]]
+    return outlines + (shares * axes[:, :2]).sum(axis=1, keepdims=True)

@@ -59,7 +59,11 @@ def context_net(size: int) -> Any:
         x.shape[1], depthwise_initializer=keras.initializers.Constant(1 / x.shape[1] ** 2)
     )(x)
     x = keras.layers.Dropout(0.1)(keras.layers.Flatten()(x))
-    return keras.Model(crops, keras.layers.Dense(len(OUTPUTS), "softmax")(x), name="context_net")
+    model = keras.Model(crops, keras.layers.Dense(len(OUTPUTS), "softmax")(x), name="context_net")
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.985  # batches differ so much that ten are too few to average
+    return model
 
 
 def smoothed_loss(targets: Any, probabilities: Any) -> Any:

@@ -64,7 +64,7 @@ def leaves(crop: Array, rng: np.random.Generator, foliage: Sequence[Array]) -> t
         green = rng.uniform(30, 140) * rng.uniform((0.65, 1, 0.4), (1.4, 1, 0.85))
         texture = 1 + rng.uniform(0.15, 0.45) * lighting.blotches(side, side // 2, rng)
         layer = np.clip(texture[..., None] * green.astype(np.float32), 0, 255).astype(np.uint8)
-    return _laid_over(crop, layer, cover)[0], 0.85 * cover
+    return _laid_over(crop, layer, cover)[0], 0.7 * cover
 
 
 def _material(side: int, rng: np.random.Generator) -> Array:

@@ -11,13 +11,13 @@ from parksight_core.arrays import Array
 from parksight_core.crops import CropRule
 from pklot_tf.general import vehicles
 from pklot_tf.general.augmentation import spoilt
-from pklot_tf.general.marking_noise import as_marked, badly_parked
+from pklot_tf.general.marking_noise import HABITS, as_marked, moved_aside
 from pklot_tf.general.obstructions import find_foliage, half_plane
 from pklot_tf.general.scenes import Scene
 
 # Each is a share of the crops.
-_DRAWN_FROM_OVERHEAD, _DRAWN_FROM_ASIDE = 0.3, 0.1
-_GROUND_MARKS, _PASSERS_BY, _CUT_BY_THE_EDGE = 0.15, 0.04, 0.08
+_DRAWN_FROM_OVERHEAD, _DRAWN_FROM_ASIDE = 0.3, 0.05
+_GROUND_MARKS, _PASSERS_BY, _CUT_BY_THE_EDGE, _BADLY_PARKED = 0.15, 0.04, 0.06, 0.15
 _ECHO_AFTER = 200  # steps
 
 
@@ -59,7 +59,8 @@ class Sampler:
             labels = np.concatenate([scene.labels for scene in site])
             # Not quite evenly: a handful of one state must not fill half of a site's share.
             weights = np.bincount(labels)[labels] ** -0.75
-            weights[labels == 0] *= 1.3  # vehicles will be drawn into some
+            # These are only ever polygons. Unweighted, they teach that a car in one means empty.
+            weights[np.concatenate([scene.hidden for scene in site])] *= HABITS["polygon"]
             chances.append(share * weights / weights.sum())
         self._cumulative = np.cumsum(np.concatenate(chances))
         self._remembered = lru_cache(2 * _ECHO_AFTER + 10)(self._draw)
@@ -75,9 +76,12 @@ class Sampler:
         chosen = np.searchsorted(self._cumulative, rng.uniform(0, self._cumulative[-1], count))
         labels, outlines, axes, clicks, hidden = (column[chosen] for column in self._columns)
         scenes = [self._scenes[index] for index in self._scene_of[chosen]]
-        outlines = badly_parked(outlines, axes, labels, rng)
-        windows = self.rule.windows(as_marked(outlines, axes, clicks, hidden, rng))
-        turned = rng.random(count) < [1 if scene.overhead else 0.2 for scene in scenes]
+        overhead = np.array([scene.overhead for scene in scenes])
+        # Only from overhead: from aside, that is just how a neighbour's car looks.
+        careless = overhead & (labels == 1) & (rng.random(count) < _BADLY_PARKED)
+        outlines = np.where(careless[:, None, None], moved_aside(outlines, axes, rng), outlines)
+        windows = self.rule.windows(as_marked(outlines, axes, clicks, hidden | careless, rng))
+        turned = overhead | (rng.random(count) < 0.2)
         windows = geometry.starting_at(windows, turned * rng.integers(4, size=count))
         mirrored = rng.random((count, 1, 1)) < 0.5
         windows = np.where(mirrored, windows[:, [1, 0, 3, 2]], windows)

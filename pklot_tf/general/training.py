@@ -11,13 +11,15 @@ import numpy as np
 from parksight_core.arrays import Array
 from parksight_core.crops import CropRule
 from parksight_core.drawing import contact_sheet
+from parksight_core.errors import ParksightError
+from parksight_core.files import file_digest
 from parksight_core.learning import devices, fitting, mobilenet, optimizers, summaries
 from parksight_core.learning.backend import keras
-from parksight_core.learning.export import save_model
+from parksight_core.learning.export import load_keras, save_model
 from parksight_core.learning.records import Records
-from parksight_core.runs import open_run
+from parksight_core.runs import LITERT_FILE, open_run
 from pklot_tf import scores
-from pklot_tf.classifier import OUTPUTS, OccupancyCard, occupied_if_seen
+from pklot_tf.classifier import OUTPUTS, Classifier, OccupancyCard, occupied_if_seen
 from pklot_tf.general import network
 from pklot_tf.general.overhead import Overhead, read_stall_tiles, read_street_frames
 from pklot_tf.general.sampling import Sampler
@@ -29,7 +31,7 @@ from pklot_tf.records.reading import Samples, StoredFrame, read_frames
 _MOST_FRAMES = 300  # from each camera; they are held decoded
 _BATCH = 64
 _EPOCHS = 10
-_STALL_TILES_SHARE, _STREETS_SHARE = 0.24, 0.06  # of the crops, against 1 for all cameras
+_STALL_TILES_SHARE, _STREETS_SHARE = 0.17, 0.04  # of the crops, against 1 for all cameras
 
 
 @dataclass(frozen=True)
@@ -117,18 +119,30 @@ def pretrain(
     overwrite: bool = False,
     stall_tiles: Path | None = None,
     streets: Path | None = None,
+    start: Path | None = None,
 ) -> dict[str, Any]:
-    """Train on the training split of every camera not excluded; give the run's metrics."""
+    """Train on the training split of every camera not excluded; give the run's metrics.
+
+    `start` is an earlier run of this recipe, whose weights take the place of ImageNet's.
+    """
     cameras = training_cameras(sources, exclude)
     rule = CropRule("context", recipe.size, recipe.context, averaged=True)
     fingerprints = {name: records.group(name).fingerprint for name, records in cameras.items()}
-    overhead = []
+    overhead, seen = [], set(cameras)
     if stall_tiles:
         overhead.append((_STALL_TILES_SHARE, list(read_stall_tiles(stall_tiles))))
     if streets:
         overhead.append((_STREETS_SHARE, list(read_street_frames(streets))))
     spaces = [sum(len(picture.scene.labels) for picture in pictures) for _, pictures in overhead]
     settings = asdict(recipe) | {"records": fingerprints, "overhead_spaces": spaces}
+    if start:
+        earlier = Classifier.load(start).card
+        if earlier.crop != rule or not earlier.tells_unseen:
+            raise ParksightError(
+                f"{start}: not a run of this recipe, so training cannot go on from it"
+            )
+        seen |= set(earlier.cameras)
+        settings["start"] = file_digest(start / LITERT_FILE)
     with open_run(out, settings, overwrite) as run:
         sites = [_site(records, name, recipe.hold_out_one_in) for name, records in cameras.items()]
         sampler = _sampler(sites, overhead, rule, recipe.seed)
@@ -140,16 +154,19 @@ def pretrain(
         fitting.seed_everything(recipe.seed)
         with devices.strategy().scope():
             model = network.context_net(recipe.size)
-            if recipe.pretrained:
+            if start:
+                model.set_weights(load_keras(start).get_weights())
+            elif recipe.pretrained:
                 mobilenet.load_imagenet_weights(model)
-            optimizer = optimizers.warm_cosine_adamw(recipe.rate, recipe.steps, weight_decay=0.05)
+            rate = recipe.rate / 2 if start else recipe.rate
+            optimizer = optimizers.warm_cosine_adamw(rate, recipe.steps, weight_decay=0.05)
             trainer = fitting.Trainer(model, optimizer, network.smoothed_loss)
         predict = fitting.predictor(model)
         epochs = min(_EPOCHS, recipe.steps)
 
         def batches(epoch: int) -> Any:
-            start, stop = (recipe.steps * end // epochs for end in (epoch, epoch + 1))
-            return fitting.generated_batches(sampler, range(start, stop))
+            first, stop = (recipe.steps * end // epochs for end in (epoch, epoch + 1))
+            return fitting.generated_batches(sampler, range(first, stop))
 
         def validate() -> dict[str, float]:
             return {
@@ -168,7 +185,7 @@ def pretrain(
         mobilenet.even_out_channels(model, examples)
         card = OccupancyCard.of(
             rule,
-            list(cameras),
+            sorted(seen),
             outputs=list(OUTPUTS),
             int8=True,
             features=network.DESCRIPTOR_LAYER,

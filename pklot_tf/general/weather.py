@@ -44,7 +44,7 @@ def with_specks(crop: Array, rng: np.random.Generator) -> Array:
     """Falling snow or rain, or lit dust on the lens."""
     side, mask = len(crop), np.zeros(crop.shape[:2], np.uint8)
     fall = rng.normal(0, rng.choice([0.3, 5]), 2)
-    for start in rng.uniform(0, side, (int(_log_uniform(2, 60, rng)), 2)):
+    for start in rng.uniform(0, side, (int(_log_uniform(3, 160, rng)), 2)):
         ends = start.astype(int).tolist(), (start + fall).astype(int).tolist()
         cv2.line(mask, *ends, int(rng.integers(60, 256)), 1 + (rng.random() < 0.25))
     cover = cv2.GaussianBlur(mask.astype(np.float32) / 255, (5, 5), rng.uniform(0.4, 1.3))
@@ -112,8 +112,8 @@ def lit(crop: Array, rng: np.random.Generator, severe: bool) -> tuple[Array, flo
     kind = rng.random()
     if kind < 0.65:
         crop, share = _fog(crop, share, rng)
-    elif severe and kind < 0.75:
-        crop = cv2.convertScaleAbs(crop, alpha=1 / share, beta=60)
+    elif severe and kind < 0.85:
+        crop = cv2.convertScaleAbs(crop, alpha=_log_uniform(1, 4, rng), beta=rng.uniform(90, 220))
         share = 1 - middle(crop[..., 1] > 250) ** 0.5
     else:
         crop = cv2.convertScaleAbs(crop, alpha=share)
