@@ -89,11 +89,17 @@ def test_two_frames_keep_the_spaces_that_each_shows():
 
 
 def test_a_faint_space_counts_within_a_row_and_not_alone():
-    faint = np.where(np.arange(10) == 4, 0.28, 0.9)
-    frame = Proposals.joined([seen(row(50), faint), seen(row(400, 1), 0.28)])
+    faint = np.where(np.arange(10) == 4, 0.26, 0.9)
+    frame = Proposals.joined([seen(row(50), faint), seen(row(400, 1), 0.26)])
     spaces = fusing.settled([frame], SIZE)
     assert distance(spaces, row(50)) < 1
     assert np.flatnonzero(spaces.doubtful).tolist() == [4]
+
+
+def test_tiny_spaces_are_kept_far_behind_parked_cars_and_not_in_front_of_them():
+    cars, far, in_front = row(300), row(50, width=10), row(420, width=10)
+    spaces = fusing.settled([seen(np.vstack([cars, far, in_front]), occupied=1)], SIZE)
+    assert distance(spaces, np.vstack([far, cars])) < 1
 
 
 def test_only_doubtful_spaces_are_no_car_park():

@@ -21,6 +21,7 @@ from pklot_tf.finder.proposals import (
 T = TypeVar("T")
 _LEAST_VISIBLE = 0.6
 _BUSIEST_SHARE = 0.2
+_DWARFED_BY, _COMPARED_WITHIN = 3, 6  # in sizes of a space
 _LEAST_IN_A_ROW = 0.15
 _ALONE, _ROW_GAIN = 0.85, 0.6
 
@@ -65,10 +66,23 @@ def _fused(frames: Sequence[Proposals]) -> Proposals:
     return without_overlaps(replace(places, scores=np.maximum(weights @ seen, often_parked)))
 
 
+def _dwarfed(spaces: Proposals) -> Array:
+    """Which spaces are far smaller than a parked car beside or behind them.
+
+    Perspective makes only further things smaller, so those are slush, gravel or parts of cars.
+    """
+    cars = spaces[(spaces.scores >= SURE) & (spaces.occupied > 0.5)]
+    offsets = spaces.centres[:, None] - cars.centres
+    close = np.linalg.norm(offsets, axis=-1) < _COMPARED_WITHIN * cars.sizes
+    no_further = offsets[..., 1] > -cars.sizes
+    return (close & no_further & (cars.sizes > _DWARFED_BY * spaces.sizes[:, None])).any(axis=1)
+
+
 def settled(frames: Sequence[Proposals], size_wh: Size) -> Proposals:
     """The spaces of one view, evened out and in reading order; none if it shows no car park."""
     spaces = _fused(frames) if len(frames) > 1 else Proposals.joined(frames)
     spaces = spaces[spaces.scores > _LEAST_IN_A_ROW]
+    spaces = spaces[~_dwarfed(spaces)]
     support = rows.row_support(spaces, rows.find_rows(spaces))
     scores = np.minimum(spaces.scores * (_ALONE + _ROW_GAIN * support), 1)
     spaces = replace(spaces, scores=scores)[scores > LIKELY]
