@@ -93,9 +93,9 @@ def test_a_batch_depends_on_its_step_alone(scene):
 
 def test_a_crop_with_nothing_left_in_it_is_labelled_unseen(crops):
     rng = np.random.default_rng(0)
-    results = [spoilt(crops[0], 0, rng) for _ in range(600)]
-    flat = [unseen for crop, unseen in results if crop.std(axis=(0, 1)).max() < 0.7]
-    assert len(flat) > 5 and min(flat) > 0.5
+    results = [spoilt(crops[0], 0, rng) for _ in range(2000)]
+    flat = [unseen for crop, unseen in results if crop.std(axis=(0, 1)).max() < 1]
+    assert len(flat) > 5 and np.mean(flat) > 0.9
     assert np.mean([unseen == 0 for _, unseen in results]) > 0.65
 
 
@@ -104,19 +104,21 @@ def test_vehicles_are_drawn_in_the_space_or_clear_of_it():
     axes, window = np.array([[25.0, 0], [0, 50], [0, -8]]), RULE.windows(outline[None])[0]
 
     def covered(park):
-        canvas = Canvas.of(np.full((64, 64, 3), (0, 255, 0), np.uint8), window, outline, axes, rng)
+        canvas = Canvas.of(np.full((64, 64, 3), 128, np.uint8), window, outline, axes, rng)
         park(canvas, False, rng)
-        return np.mean(canvas.crop[24:40, 24:40, 1] < 240)
+        return np.mean(np.abs(canvas.crop[24:40, 24:40] - 128.0) > 12)
 
     fleet = Fleet([], [])
-    assert min(covered(fleet.park_in) for _ in range(60)) > 0.15
+    assert min(covered(fleet.park_in) for _ in range(60)) > 0.1  # the least is a motorcycle
     assert max(covered(fleet.park_beside) for _ in range(60)) < 0.25
 
 
 def test_evening_the_light_undoes_haze_and_colour(crops):
     hazy = crops[:6] * np.float32([0.6, 0.5, 0.4]) + np.float32([90, 70, 20])
     clear, evened = (np.asarray(EvenLight()(batch.astype("f4"))) for batch in (crops[:6], hazy))
-    assert np.abs(evened - clear).mean() < 0.25 * np.abs(clear).mean()
+    assert np.corrcoef(clear.ravel(), evened.ravel())[0, 1] > 0.9
+    assert np.corrcoef(crops[:6].ravel(), hazy.ravel())[0, 1] < 0.6
+    assert 0.7 < evened.std() / clear.std() < 1.1
 
 
 def test_fused_batch_norm_learns_as_keras_does():

@@ -53,7 +53,7 @@ SHAPE = (540, 960, 3)
 BLIND = {
     "black": lambda frame: np.zeros(SHAPE, "u1"),
     "noisy night": lambda frame: with_clock(noisy(np.full(SHAPE, 6), rng, 5)),
-    "blown out": lambda frame: cv2.add(frame, (160, 160, 160, 0)),
+    "blown out": lambda frame: cv2.add(frame, (220, 220, 220, 0)),
     "grey cover": lambda frame: with_clock(noisy(np.full(SHAPE, 120), rng, 6)),
     "smeared lens": lambda frame: noisy(cv2.GaussianBlur(frame, (0, 0), 25), rng),
     "shaded cover": lambda frame: noisy(np.linspace(40, 170, 960)[:, None] * np.ones(SHAPE), rng),

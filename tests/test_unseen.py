@@ -46,6 +46,13 @@ def test_an_unreadable_picture_is_unknown_and_says_why(scene, model, fault):
     assert set(reading.states) == {"unknown"} and cause in reading.problem
 
 
+def test_where_the_ground_is_blown_out_only_the_cars_are_read(scene):
+    reading = Monitor(scene.lot, follow=False).read(cv2.add(scene.frame(), (160, 160, 160, 0)))
+    states = np.array(reading.states)
+    assert "empty" not in states[scene.occupied] and "occupied" not in states[~scene.occupied]
+    assert np.mean(states[~scene.occupied] == "unknown") > 0.8
+
+
 @pytest.mark.parametrize("model", ["bundled", RELEASED])
 def test_a_leaf_hides_only_the_spaces_behind_it(scene, model):
     frame, x = scene.frame(), Lot.load(scene.lot).outlines[..., 0]
