@@ -128,7 +128,7 @@ def _main_view(frames: Iterable[Frame], finder: Finder) -> tuple[_View | None, l
     if problems and not readable:
         raise ParksightError(problems[0])
     if views and (others := with_spaces - len(views[0].frames)):
-        log.warning("%d frames show another view than %s, and were not used", others, views[0].name)
+        log.warning("left out frames of another view than %s: %d", views[0].name, others)
     return next(iter(views), None), problems
 
 
@@ -194,7 +194,7 @@ def find_spaces(
         frames = progress(frames, "Finding spaces", "frames", total)
     view, problems = _main_view(frames, finder)
     if problems:
-        log.warning("%d frames could not be read: %s", len(problems), some_of(problems, 2))
+        log.warning("left out what could not be read: %s", some_of(problems, 2))
     if view is None or not len(spaces := fusing.settled(view.frames, size_of(view.picture))):
         names = ("the picture" if isinstance(p, np.ndarray) else shown(str(p)) for p in parts)
         raise NoCarPark(f"found no parking spaces in {some_of(names, 2)}")

@@ -59,7 +59,7 @@ def test_spaces_twenty_times_apart_in_size_are_each_found_once():
             quads.append(geometry.clockwise(box.astype(float)))
             cv2.fillConvexPoly(image, geometry.fixed_point(box), (255, 0, 0), shift=4)
     card = FinderCard(input_size=448, outputs=list(maps.CHANNELS), trained_on=[])
-    found = fusing.settled([Finder(perfect_network, card)(image)], (1920, 1080))
+    found = Finder(perfect_network, card)(image)
     matching = scores.match_overlaps(found, np.array(quads), 0.8)
     assert sorted(matching.partners) == list(range(len(quads)))
     assert not found.doubtful.any()

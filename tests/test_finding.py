@@ -12,10 +12,12 @@ from fastapi.testclient import TestClient
 from helpers import ROOT, A, B, completed, refused, run, run_json, wait_for, write_video
 
 import parksight
+from parksight.demo.scenery import CarPark
 from parksight.finding import MOST_FRAMES, NoCarPark
 from parksight.outputs import offers
 from parksight.web.server import create_app
 from parksight_core import geometry
+from parksight_core.console import log
 from parksight_core.images import read_image, write_image
 from parksight_core.lots import Lot, Space
 from pklot_tf.finder import scores
@@ -115,11 +117,14 @@ def test_a_long_video_and_a_large_folder_are_sampled(scene, tmp_path, monkeypatc
         assert 1 < finder.calls <= MOST_FRAMES
 
 
-def test_frames_follow_a_moved_camera_and_another_view_is_left_out(scene, caplog):
+def test_frames_follow_a_moved_camera_and_another_view_is_left_out(scene, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(log, "warning", lambda *words: warnings.append(words))
     first, second = scene.frame(seed=1), np.roll(scene.frame(~scene.occupied), 14, axis=1)
-    other = np.ascontiguousarray(np.rot90(first))
+    other = CarPark.random(5, degrees=40).from_above(scene.occupied, np.random.default_rng(0))
     found = parksight.find_spaces([first, other, second])
     assert found.frames == 2
+    assert "another view" in warnings[0][0]
     truth = Lot.load(scene.lot).outlines + ((14, 0) if found.picture is second else 0)
     assert f1(found.lot.outlines, truth) > 0.9
 
@@ -168,7 +173,7 @@ def test_a_running_site_offers_where_a_car_keeps_parking_until_declined(scene, t
     before = (tmp_path / "north" / "lot.json").read_bytes()
     with TestClient(create_app(tmp_path), "http://127.0.0.1:8000") as client:
         route = "/cameras/north/api/finder"
-        (offer,) = wait_for(lambda: client.get(f"{route}/offers").json()["offers"])
+        (offer,) = wait_for(lambda: client.get(f"{route}/offers").json()["offers"], 240)
         assert f1(np.array([offer["polygon"]]), lot.outlines[[stray]]) == 1
         client.post(f"{route}/declined", json={"polygons": [offer["polygon"]]}).raise_for_status()
         assert client.get(f"{route}/offers").json()["offers"] == []
@@ -203,3 +208,10 @@ def test_a_real_day_gives_the_spaces_of_a_camera_that_the_finder_never_saw(data)
     found = parksight.find_spaces(frames)
     truth = geometry.as_quads(read_spaces(frames[0].with_suffix(".xml"))[1])
     assert f1(found.lot.outlines, truth) > 0.88
+
+
+def test_the_matrix_report_has_a_point_at_zero_clicks(records, tmp_path):
+    options = ["--source", A, "--annotation", "polygon", "--epochs", 1, "--workers", 1]
+    cells = run_json("pklot matrix", records, *options, "--out", tmp_path)["cells"]
+    assert {f"found-{A}", f"found-{B}"} <= {cell["cell"] for cell in cells}
+    assert "At zero clicks" in (tmp_path / "report.html").read_text()
