@@ -146,7 +146,7 @@ def _lorry(canvas: Canvas, length: float, roofs: Sequence[Array], rng: np.random
     canvas.fill(np.vstack([_level(0.95 * width, 0.93 * length, z) for z in (0, 0.5)]), _DARK)
     roof = None
     if roofs and not is_van and rng.random() < 0.2:
-        roof, cab = roofs[rng.integers(len(roofs))], 0
+        roof, cab = roofs[int(rng.integers(len(roofs)))], 0
 
     def draw_body() -> None:
         bottom, top = (_level(width, length - cab, z, cab / 2) for z in (0.45, height))
@@ -191,7 +191,7 @@ def _motorcycle(canvas: Canvas, rng: np.random.Generator) -> None:
 
 def _car(canvas: Canvas, cars: Sequence[Array], rng: np.random.Generator) -> None:
     """A real one, from above; often made black."""
-    car = cars[rng.integers(len(cars))]
+    car = cars[int(rng.integers(len(cars)))]
     if rng.random() < 0.4:
         car = cv2.convertScaleAbs(car, alpha=rng.uniform(25, 60) / max(car.mean(), 60))
     width, length = rng.uniform(1.9, 2.3), rng.uniform(4, 5.2)
