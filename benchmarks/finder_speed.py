@@ -1,6 +1,7 @@
 """The finder's time and memory as users meet them, and beside DETR-ResNet-50.
 
---detr names a Python that has torch, transformers and timm.
+--detr names a Python that has torch, transformers and pillow. The backbone is transformers' own
+ResNet-50 and is left untrained, which takes the same time and spares timm and torchvision.
 """
 
 import os
@@ -18,9 +19,10 @@ RUNS = 3
 DETR = """
 import sys, time, torch
 from PIL import Image
-from transformers import DetrForObjectDetection, DetrImageProcessor
+from transformers import DetrConfig, DetrForObjectDetection, DetrImageProcessor, ResNetConfig
 processor = DetrImageProcessor.from_pretrained("facebook/detr-resnet-50")
-model = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50").eval()
+config = DetrConfig(backbone_config=ResNetConfig(out_features=["stage4"]), num_labels=91)
+model = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50", config=config).eval()
 picture = Image.open(sys.argv[1]).convert("RGB")
 for _ in range(int(sys.argv[2])):
     started = time.perf_counter()

@@ -41,7 +41,9 @@ def _schedule(recipe: PaperRecipe) -> list[Any]:
     ]
 
 
-def _validator(predict: Callable[[Array], Array], crops: CropStream) -> Callable[[], tuple[Array, Array]]:
+def _validator(
+    predict: Callable[[Array], Array], crops: CropStream
+) -> Callable[[], tuple[Array, Array]]:
     """Each call gives every crop's label, and its probability of being occupied."""
     batches = crops.in_order(_VALIDATION_BATCH).repeat().prefetch(1).as_numpy_iterator()
 
