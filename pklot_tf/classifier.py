@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import numpy as np
 
 from parksight_core.arrays import Array
@@ -113,7 +114,9 @@ class Classifier:
         if self.card.features and isinstance(self.network, LiteModel):
             return _descriptors(self.network.run(crops, 2)[1])
         side = bundled_classifier().rule.size
-        resized = np.array([resize(crop, (side, side)) for crop in crops], np.uint8)
+        # A tight crop of bare ground is mostly grain, which differs in every picture of it.
+        smooth = (cv2.GaussianBlur(crop, (0, 0), len(crop) / 24) for crop in crops)
+        resized = np.array([resize(crop, (side, side)) for crop in smooth], np.uint8)
         return bundled_classifier().describe(resized.reshape(-1, side, side, 3))
 
 

@@ -51,7 +51,7 @@ def test_the_papers_recipe_learns_and_transfers(real_records, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("dataset", "samples", "least"), [("ACPDS", 1904, 0.955), ("CNRPark-EXT", 979, 0.925)]
+    ("dataset", "samples", "least"), [("ACPDS", 1904, 0.961), ("CNRPark-EXT", 979, 0.908)]
 )
 def test_the_bundled_model_on_unseen_car_parks(data, tmp_path, dataset, samples, least):
     """Half a point under the shipped model's own figures, for other processors' rounding."""

@@ -65,7 +65,10 @@ def test_a_stay_survives_a_covered_lens_in_video_only_with_the_same_car(cover):
     vehicles[25] = 11
     after, covered = park.from_camera(pose, vehicles > 0, rng, vehicles=vehicles), before.copy()
     covered[cover] = 0
-    script, watcher = Script("unused.sqlite", {"north": lot}, LIVE), Watcher(Camera("clip.mp4", lot))
+    script, watcher = (
+        Script("unused.sqlite", {"north": lot}, LIVE),
+        Watcher(Camera("clip.mp4", lot)),
+    )
     for second, picture in enumerate([before] * 2 + [covered] * 4 + [after] * 2):
         update = watcher(Frame("frame", picture, second, time=at(second * SECOND)))
         script.ledger.report("north", "live", None, lot, update)

@@ -22,7 +22,15 @@ from apklot_tf.training.presets import BlocksRecipe, recipe_for
 from parksight_core.drawing import tinted
 from parksight_core.errors import ParksightError
 from parksight_core.images import rescale
-from parksight_core.learning import devices, fitting, mobilenet, networks, optimizers, streaming, summaries
+from parksight_core.learning import (
+    devices,
+    fitting,
+    mobilenet,
+    networks,
+    optimizers,
+    streaming,
+    summaries,
+)
 from parksight_core.learning.backend import keras, tf
 from parksight_core.learning.export import save_model, to_litert
 from parksight_core.learning.records import Records
@@ -170,7 +178,13 @@ def train(
     with open_run(out, recorded, overwrite) as run:
         every_callback = [*schedule, *callbacks]
         history = fitting.fit(
-            run.folder, trainer, recipe.epochs, batches, after_epoch, every_callback, recipe.epoch_steps
+            run.folder,
+            trainer,
+            recipe.epochs,
+            batches,
+            after_epoch,
+            every_callback,
+            recipe.epoch_steps,
         )
         run.metrics = {
             "loss": history[-1]["loss"],

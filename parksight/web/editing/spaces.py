@@ -73,12 +73,16 @@ class SpaceList:
         outlines = self._checked_outlines(space)
         if new and self._is_marked(space, outlines):
             raise AlreadyMarked
-        numbers = (str(n) for n in count(1) if str(n) not in self._ids)
-        name = next(numbers) if space.id in self._ids else space.id
+        name = self._free_number() if space.id in self._ids else space.id
         extra = {**({} if new else self._added_keys(identity)), **space.extra}
         self._spaces[identity] = replace(space, id=name, extra=extra, stored_identity=identity)
         self._order.insert(len(self._order) if index is None else index, identity)
         self._ids.add(name)
+
+    def _free_number(self) -> str:
+        """An identity begins with its space's first name, which undoing a rename needs free."""
+        taken = self._ids | {identity.partition("~")[0] for identity in self._spaces}
+        return next(name for name in map(str, count(1)) if name not in taken)
 
     def _remove(self, identity: str, seen: Space) -> int:
         if _differences(self._spaces[identity], seen):
