@@ -122,8 +122,8 @@ class Offers(Output):
             return
         self._last_looks[camera.name] = update.time
         # The outlines give the whole way back, however the frame is fitted or the camera has moved.
-        corners = (quads.reshape(-1, 2) for quads in (update.reading.outlines, lot.outlines))
-        found = self._finder(update.image).moved(cv2.findHomography(*corners)[0])
+        in_frame, in_lot = update.reading.outlines.reshape(-1, 2), lot.outlines.reshape(-1, 2)
+        found = self._finder(update.image).moved(cv2.findHomography(in_frame, in_lot)[0])
         vehicles = found[~found.doubtful & (found.occupied > 0.5)].quads
         strays = vehicles[clear_of(vehicles, lot.outlines)]
         strays = strays[geometry.visible_share(strays, lot.image_size) > 0.6]

@@ -40,7 +40,8 @@ def found_crops(
     finder: Finder, records: Records, camera: str, split: str, rule: CropRule
 ) -> tuple[Array, Array, int]:
     """Crops cut by the finder's outlines, their true labels, and how many labels it missed."""
-    crops, labels, missed = [np.zeros((0, rule.size, rule.size, 3), np.uint8)], [], 0
+    crops, missed = [np.zeros((0, rule.size, rule.size, 3), np.uint8)], 0
+    labels: list[int] = []
     for view in _views(records, camera, split):
         looks = [finder(frame.image()) for frame in fusing.spread(view, _FRAMES_TO_FIND)]
         spaces = fusing.settled(looks, size_of(view[0].image()))

@@ -31,7 +31,7 @@ def _links(spaces: Proposals) -> list[tuple[int, int]]:
     touching = maps.own_distances(spaces.quads, centres[near]) < _FURTHEST_NEIGHBOUR
     touching &= np.abs(spaces.shapes[near, 0] - spaces.shapes[:, :1]) < 0.4
     straight = _continues(centres[near][:, :, None], centres[:, None, None], centres[near][:, None])
-    continued = (straight & touching[:, None]).any(axis=2)
+    continued = np.count_nonzero(straight & touching[:, None], axis=2) > 0
     support: dict[tuple[int, int], int] = {}
     for index, column in np.argwhere(touching).tolist():
         other = int(near[index, column])

@@ -78,7 +78,7 @@ def _known_ground(view: LabelledView) -> Array:
         known[:] = cv2.morphologyEx(known, cv2.MORPH_CLOSE, np.ones((aisle, aisle), np.uint8))
     red, green, blue = cv2.split(cv2.blur(small, (5, 5)).astype(np.float32))
     foliage = ((green > 1.03 * red) & (green > 1.25 * blue)).astype(np.uint8)
-    return known | cv2.erode(foliage, np.ones((5, 5), np.uint8))
+    return np.maximum(known, cv2.erode(foliage, np.ones((5, 5), np.uint8)))
 
 
 class _PreparedView:

@@ -39,7 +39,8 @@ class _Level:
 
 def _in_boxes(points: Array, boxes: Array) -> Array:
     """For each point (rows), whether it lies in each box of two corners (columns)."""
-    return ((points[:, None] >= boxes[:, 0]) & (points[:, None] < boxes[:, 1])).all(axis=-1)
+    within = (points[:, None] >= boxes[:, 0]) & (points[:, None] < boxes[:, 1])
+    return within[..., 0] & within[..., 1]
 
 
 def _spans(length: int, side: int) -> list[tuple[int, float, float]]:
