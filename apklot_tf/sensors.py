@@ -21,15 +21,15 @@ def to_8_bits(bands: Array, valid: Array | None = None) -> Array:
     is_fill = (bands <= 0).all(axis=-1) | ~np.isfinite(bands).all(axis=-1)
     if bands.dtype.kind in "iu":
         is_fill |= (bands == np.iinfo(bands.dtype).max).all(axis=-1)
-    valid = ~is_fill if valid is None else valid & ~is_fill
+    ground = np.asarray(~is_fill if valid is None else valid & ~is_fill)
     picture = np.zeros(bands.shape, np.uint8)
-    if len(sample := _sample(bands, valid)):
+    if len(sample := _sample(bands, ground)):
         brightness = sample.max(axis=1)
         sample = sample[brightness <= _GLINT * np.percentile(brightness, 95)]
         for band, (low, high) in enumerate(np.percentile(sample, _PERCENTILES, axis=0).T):
             gain = (_LEVELS[1] - _LEVELS[0]) / max(high - low, 1e-9)
             levels = (bands[..., band].astype(np.float32) - low) * gain + _LEVELS[0]
-            picture[..., band] = np.where(valid, levels, 0).clip(0, 255)
+            picture[..., band] = np.where(ground, levels, 0).clip(0, 255)
     return picture
 
 

@@ -99,7 +99,7 @@ def suggest(
     columns = []
     for number, (name, _, reading) in enumerate(_readable_frames(monitor, frames, spread)):
         assert reading.appearances is not None
-        for index in np.flatnonzero(reading.codes != UNKNOWN):
+        for index in np.flatnonzero(reading.codes != UNKNOWN).tolist():
             candidates.append((name, lot.ids[index]))
             columns.append(
                 (number, index, reading.probabilities[index], reading.appearances[index])

@@ -19,7 +19,7 @@ from parksight.live.sampling import correction_of
 from parksight.live.spaces import PlacedSpaces
 from parksight_core.arrays import Array, Size, size_of
 from parksight_core.errors import ParksightError, reading
-from parksight_core.images import read_image
+from parksight_core.images import check_rgb, read_image
 from parksight_core.litert import BUNDLED
 from parksight_core.lots import Fit, Lot
 from pklot_tf.adapt.corrections import Corrections
@@ -67,7 +67,8 @@ class Monitor:
         learn: bool = False,
     ) -> None:
         if not isinstance(lot, Lot):
-            lot, memory = Lot.load(lot), memory or memory_folder(Path(lot))
+            memory = memory or memory_folder(Path(lot))
+            lot = Lot.load(lot)
         if not lot.spaces:
             raise ParksightError(f"the lot {lot.name} has no spaces yet")
         if fit not in get_args(Fit):
@@ -198,9 +199,7 @@ class Monitor:
 def _as_picture(image: Array | str | Path, name: str) -> tuple[Array, str]:
     if not isinstance(image, np.ndarray):
         return read_image(Path(image)), name or str(image)
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        got = f"{image.dtype} {image.shape}"
-        raise ParksightError(f"expected a uint8 array of (height, width, 3), got {got}")
+    check_rgb(image)
     return image, name
 
 

@@ -26,7 +26,7 @@ def sample_of(lot: Lot, image: Array, reading: Reading, index: int, seconds: flo
     return Sample(
         space=lot.identities[index],
         time=seconds,
-        cutout=Cutout.from_frame(image, outline, (lot.square_size or SQUARE_SIZE) * scale),
+        cutout=Cutout.from_frame(image, outline, (lot.square_size or SQUARE_SIZE) * float(scale)),
         appearance=reading.appearances[index].copy(),
         guess=round(float(reading.probabilities[index]), 4),
     )

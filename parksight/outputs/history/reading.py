@@ -1,6 +1,6 @@
 """Read the history's places and rows, by scope and by time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import chain
@@ -165,7 +165,7 @@ def during(
 
 def read_columns(connection: Connection, *queries: Query) -> Array:
     """The queries' whole numbers, with an array for each column."""
-    rows = []
+    rows: list[Iterable[int]] = []
     for query in queries:
         with connection.execute(query) as result:
             rows += result.cursor.fetchall()  # SQLAlchemy's own rows would double the time
