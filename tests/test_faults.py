@@ -176,7 +176,12 @@ def test_the_largest_lot_runs_under_that_cap(scene, tmp_path):
 
 @pytest.mark.parametrize(
     ("file", "options"),
-    [("model.tflite", []), ("model.keras", []), ("calibration.npy", ["--int8"]), ("run.json", [])],
+    [
+        ("model.tflite", []),
+        ("model.keras", ["--int8"]),
+        ("calibration.npy", ["--int8"]),
+        ("run.json", []),
+    ],
 )
 def test_export_names_the_damaged_file_of_a_run(file, options, trained, tmp_path):
     damaged = shutil.copytree(trained, tmp_path / "run") / file

@@ -76,7 +76,9 @@ class _Search:
     def _entry(self, value: Any, place: tuple[str, ...]) -> _Hit | None:
         self._entries += 1
         if self._entries > _MOST_ENTRIES:
-            raise ParksightError(f"it has over {_MOST_ENTRIES:,} entries; save the spaces alone")
+            raise ParksightError(
+                f"it is over the limit of {_MOST_ENTRIES:,} entries; save the spaces alone"
+            )
         if isinstance(value, Mapping):
             if "original_width" in value:
                 raise ParksightError("it is Label Studio's own format; export it as COCO")
